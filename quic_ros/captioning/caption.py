@@ -1,0 +1,37 @@
+"""What a query is answered with."""
+
+from dataclasses import dataclass
+
+from quic_ros.sphere import Bearing
+
+
+@dataclass(frozen=True)
+class Region:
+    """One place where the query's subject is."""
+
+    bearing: Bearing
+    size: float  # angular diameter, radians
+    score: float  # 0 to 1; the best region has the highest
+
+
+@dataclass(frozen=True)
+class Caption:
+    """The answer to one query."""
+
+    query: str
+    text: str  # without the direction
+    found: bool
+    confidence: float  # the probability that the subject is in view; NaN if nothing checked it
+    regions: tuple[Region, ...] = ()  # best first; none for the whole scene, or when not found
+
+    @property
+    def bearing(self) -> Bearing | None:
+        return self.regions[0].bearing if self.regions else None
+
+    @property
+    def spoken(self) -> str:
+        """The text as a person would say it, direction first."""
+        if self.bearing is None:
+            return self.text
+        direction = self.bearing.spoken
+        return f"{direction[0].upper()}{direction[1:]}, {self.text[:1].lower()}{self.text[1:]}"

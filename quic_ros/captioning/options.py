@@ -1,0 +1,49 @@
+"""The captioner's settings. The node's parameters and the command's flags are made from these."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from quic_ros.errors import QuicError
+
+
+def _option(default: Any, description: str, **limits: Any) -> Any:  # noqa: ANN401
+    """Declare a field with its help text, and its `choices` or inclusive `range`."""
+    return field(default=default, metadata={"description": description, **limits})
+
+
+@dataclass(frozen=True)
+class Options:
+    """Which models answer, on what, and how."""
+
+    model: str = _option(
+        "HuggingFaceTB/SmolVLM2-500M-Video-Instruct",
+        "The captioner: a hub name, a checkpoint, or a folder from `quic compile --export`.",
+    )
+    matcher: str = _option(
+        "google/siglip2-base-patch16-224",
+        "The SigLIP model that finds a query's views: a hub name or a folder.",
+    )
+    runtime: str = _option(
+        "auto",
+        "What runs the models; auto takes the best there is.",
+        choices=("auto", "tensorrt", "cpu", "torch"),
+    )
+    method: str = _option(
+        "check",
+        "check finds the subject first; paper captions the whole panorama unchecked, with beam 5.",
+        choices=("check", "paper"),
+    )
+    threshold: float = _option(
+        0.5, "The confidence from which a subject counts as found.", range=(0.0, 1.0)
+    )
+    calibration: str = _option(
+        "", "A file from `quic calibrate`; by default, the one shipped for the models."
+    )
+
+    def __post_init__(self) -> None:
+        for option in fields(self):
+            value = getattr(self, option.name)
+            if (choices := option.metadata.get("choices")) and value not in choices:
+                raise QuicError(f"{option.name} is {value!r}; choose from {', '.join(choices)}.")
+            if (span := option.metadata.get("range")) and not span[0] <= value <= span[1]:
+                raise QuicError(f"{option.name} is {value}; give {span[0]} to {span[1]}.")
