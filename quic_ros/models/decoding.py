@@ -1,0 +1,125 @@
+"""The one decoding loop: beam search as fairseq defines it, of which greedy is a beam of one."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from os.path import commonprefix
+
+from quic_ros.models.slots import Slots, Step
+
+Tokens = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Search:
+    """How to choose a caption's tokens."""
+
+    beams: int = 1  # up to 8
+    min_tokens: int = 1
+    max_tokens: int = 48
+    no_repeat: int = 0  # the length of the token runs that may not recur; 0 lets all recur
+    one_sentence: bool = False  # stop at the first full stop
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """What the loop knows of a model's tokens."""
+
+    end: int
+    banned: frozenset[int]
+    closes_sentence: Callable[[Tokens], bool]
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    tokens: Tokens  # without the end token
+    score: float  # the mean log-probability, the end token's included
+    complete: bool  # False if the length limit ended it
+
+
+@dataclass(frozen=True)
+class _Beam:
+    tokens: Tokens
+    total: float
+    step: Step
+
+
+@dataclass
+class _Race:
+    """The beams of one prompt."""
+
+    live: list[_Beam]
+    finished: list[Hypothesis] = field(default_factory=list)
+
+
+def decode(
+    slots: Slots,
+    starts: Sequence[Step],
+    search: Search,
+    vocabulary: Vocabulary,
+    on_step: Callable[[int, Tokens], None],
+) -> list[list[Hypothesis]]:
+    """Continue each prompt, all in step, and return its hypotheses, best first.
+
+    `on_step` gets a prompt's index and the tokens that are settled. It may raise to stop.
+    """
+    races = [_Race([_Beam((), 0.0, start)]) for start in starts]
+    while True:
+        chosen = [(race, *pick) for race in races for pick in _advance(race, search, vocabulary)]
+        if not chosen:
+            return [sorted(race.finished, key=lambda done: -done.score) for race in races]
+        steps = slots.extend([(beam.step.context, [token]) for _, beam, token, _ in chosen])
+        for (race, beam, token, total), step in zip(chosen, steps, strict=True):
+            race.live.append(_Beam((*beam.tokens, token), total, step))
+        for index, race in enumerate(races):
+            if race.live:
+                rivals = [b.tokens for b in race.live] + [done.tokens for done in race.finished]
+                on_step(index, tuple(commonprefix(rivals)))  # type: ignore[arg-type]
+
+
+def _advance(race: _Race, search: Search, vocabulary: Vocabulary) -> list[tuple[_Beam, int, float]]:
+    """Finish the beams that end here, and return the continuations that go on."""
+    options = [
+        (beam, token, beam.total + score)
+        for beam in race.live
+        for token, score in islice(_allowed(beam, search, vocabulary), 2 * search.beams)
+    ]
+    options.sort(key=lambda option: -option[2])
+    race.live = []
+    going = []
+    for place, (beam, token, total) in enumerate(options[: 2 * search.beams]):
+        ended = token == vocabulary.end
+        tokens = beam.tokens if ended else (*beam.tokens, token)
+        if not ended and not (search.one_sentence and vocabulary.closes_sentence(tokens)):
+            going.append((beam, token, total))
+        elif place < search.beams and len(race.finished) < search.beams:
+            complete = len(beam.tokens) < search.max_tokens
+            race.finished.append(Hypothesis(tokens, total / (len(beam.tokens) + 1), complete))
+    return going[: search.beams] if len(race.finished) < search.beams else []
+
+
+def _allowed(beam: _Beam, search: Search, vocabulary: Vocabulary) -> Iterator[tuple[int, float]]:
+    """The tokens that may follow, likeliest first: always at least one."""
+    offered = False
+    if len(beam.tokens) < search.max_tokens:
+        barred = _repeats(beam.tokens, search.no_repeat)
+        if len(beam.tokens) < search.min_tokens:
+            barred.add(vocabulary.end)
+        for token, score in zip(beam.step.candidates, beam.step.scores, strict=True):
+            if token not in barred and token not in vocabulary.banned:
+                offered = True
+                yield token, score
+    if not offered:
+        yield vocabulary.end, beam.step.end_score
+
+
+def _repeats(tokens: Tokens, run: int) -> set[int]:
+    """The tokens that would complete a run of this length for the second time."""
+    if not run:
+        return set()
+    tail = tokens[len(tokens) - run + 1 :]
+    return {
+        tokens[at + run - 1]
+        for at in range(len(tokens) - run + 1)
+        if tokens[at : at + run - 1] == tail
+    }

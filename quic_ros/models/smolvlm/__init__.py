@@ -1,0 +1,76 @@
+"""SmolVLM, the default captioner: it follows a query with no fine-tuning."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from quic_ros.models.slots import Call, Context, Slots, Step
+from quic_ros.models.writer import CompiledWriter, Prompt
+from quic_ros.runtime.graph import Array, Program, Rows
+
+SLOTS = 2048
+CHUNK = 96  # tokens in one call: an image with its markers fits
+END = "<end_of_utterance>"
+_LONGEST_PROMPT = 512  # tokens; with the image and the answer, within the rotary tables
+
+
+@dataclass(frozen=True)
+class Settings:
+    image_size: int
+    slot: Sequence[int]  # the shape of one token's keys and values
+
+
+class SmolVlm(CompiledWriter):
+    """The picture is one tile, and its sight is the cache of the chat up to the picture's end."""
+
+    template = None
+
+    def __init__(self, program: Program) -> None:
+        settings = Settings(**program.assets.settings)
+        tokenizer = program.assets.tokenizer
+        slots = Slots(program.allocate((SLOTS, *settings.slot)), self._step, CHUNK)
+        super().__init__(slots, tokenizer, tokenizer.token_to_id(END), banned=set())
+        self.image_size = settings.image_size
+        self._program = program
+        self._words = program.assets.tables["words"]
+        self._image = self._words[:0]  # token -1 is the last row of this, and so on
+        start, self._marker, whole = map(
+            tokenizer.token_to_id, ("<|im_start|>", "<fake_token_around_image>", "<global-img>")
+        )
+        self._before_image = [start, *self.encode("User:"), self._marker, whole]
+
+    def see(self, pixels: Array) -> Rows:
+        (self._image,) = self._program.engines["see"](pixels[None])
+        tokens = [*self._before_image, *range(-len(self._image), 0), self._marker]
+        self.slots.clear()
+        (step,) = self.slots.extend([(Context(), tokens)])
+        first = step.context.slots[0]
+        sight = self._program.allocate((len(tokens), *self.slots.rows.shape[1:]))
+        sight[:] = self.slots.rows[first : first + len(tokens)]
+        return sight
+
+    def begin(self, prompts: Sequence[Prompt]) -> list[Step]:
+        contexts = {key: self.slots.restore(sight) for key, sight in _sights(prompts).items()}
+        return self.slots.extend([(contexts[id(p.sight)], self._chat(p)) for p in prompts])
+
+    def fits(self, prompts: Sequence[Prompt], spare: int) -> bool:
+        lengths = [len(self._chat(prompt)) for prompt in prompts]
+        shared = sum(sight.shape[0] for sight in _sights(prompts).values())
+        return (
+            max(lengths) <= _LONGEST_PROMPT and shared + sum(lengths) + spare <= self.slots.capacity
+        )
+
+    def _chat(self, prompt: Prompt) -> list[int]:
+        reply = f"\nAssistant: {prompt.opening}".rstrip()
+        return [*self.encode(prompt.text), self.vocabulary.end, *self.encode(reply)]
+
+    def _step(self, call: Call) -> list[Array]:
+        embeddings = np.asarray(self._words[call.tokens])
+        patches = call.tokens < 0
+        embeddings[patches] = self._image[call.tokens[patches]]
+        return self._program.engines["decode"](embeddings, call.cache, *call.inputs, into=call.into)
+
+
+def _sights(prompts: Sequence[Prompt]) -> dict[int, Rows]:
+    return {id(prompt.sight): prompt.sight for prompt in prompts}

@@ -1,0 +1,131 @@
+"""From a model's name to its files, and to a key that changes when they do."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from huggingface_hub import snapshot_download
+from huggingface_hub.errors import HFValidationError
+
+from quic_ros.errors import ModelError
+from quic_ros.runtime import bundle, cache
+from quic_ros.runtime.graph import Blueprint, Precision, Recipe
+
+_FAMILIES = {"smolvlm": "smolvlm", "idefics3": "smolvlm", "ofa": "ofa", "siglip": "siglip"}
+_SMALL_FILES = ["*.json", "*.txt", "*.jinja", "*.model"]
+# In order of preference: a repository often holds the same weights twice.
+_WEIGHTS = ["model*.safetensors", "pytorch_model*.bin", "*.pt"]
+_CODE = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Source:
+    """A model on this machine."""
+
+    name: str
+    path: Path  # a folder, or a fairseq file
+    family: str | None  # None: one that only `transformers` knows
+
+    @classmethod
+    def find(cls, name: str) -> "Source":
+        """A path as it is; a hub model from the cache, downloaded only if it is not there."""
+        path = Path(name).expanduser()
+        if not name:
+            raise ModelError("The model's name is empty.")
+        if not path.exists():
+            path = _download(name)
+        label = Path(name).resolve().name
+        if path.is_file():
+            return cls(label, path, "ofa")
+        for file, key in ((bundle.MANIFEST, "family"), ("config.json", "model_type")):
+            if (path / file).exists():
+                try:
+                    kind = json.loads((path / file).read_bytes()).get(key)
+                except (ValueError, AttributeError) as error:
+                    raise ModelError(f"{path / file} is not a JSON object: {error}") from error
+                return cls(label, path, _FAMILIES.get(kind))
+        if weight_files(path):
+            return cls(label, path, "ofa")  # some OFA repositories hold only a fairseq file
+        raise ModelError(f"{path} is not a model: it has neither config.json nor weights.")
+
+    def recipe(self) -> Recipe | Path:
+        """What a runtime loads."""
+        if (self.path / bundle.MANIFEST).exists():
+            return self.path
+        files = [self.path]
+        if self.path.is_dir():
+            files = [f for kind in _SMALL_FILES for f in sorted(self.path.glob(kind))]
+            files += weight_files(self.path)
+        # The code that shapes the graphs is part of the key, so an upgrade never runs old ones.
+        files += sorted((_CODE / str(self.family)).glob("*.py"))
+        files += [_CODE / "layers.py", _CODE / "slots.py", _CODE.parent / "runtime" / "export.py"]
+        return Recipe(self.name, cache.digest(*map(_fingerprint, files)), self._build)
+
+    def _build(self, precision: Precision) -> Blueprint:
+        module = import_module(f"quic_ros.models.{self.family}.blueprint")
+        try:
+            blueprint: Blueprint = module.build(self.path, precision)
+        except KeyError as error:
+            raise ModelError(f"{self.path} is not a whole model: it lacks {error}.") from error
+        return blueprint
+
+
+def weight_files(folder: Path) -> list[Path]:
+    return next(filter(None, (sorted(folder.glob(pattern)) for pattern in _WEIGHTS)), [])
+
+
+def fetch(name: str, patterns: list[str], *, offline: bool = False) -> Path:
+    """The folder that holds these files of a hub repository."""
+    try:
+        return Path(snapshot_download(name, allow_patterns=patterns, local_files_only=offline))
+    except HFValidationError as error:
+        raise ModelError(f"There is no file or folder {name}, and it is no hub name.") from error
+    except Exception as error:  # the hub's client raises its HTTP library's errors, too
+        cause = str(error).strip().splitlines()[0]
+        raise ModelError(
+            f"{name} is not a local path, and downloading it failed: {cause}"
+        ) from error
+
+
+def _download(name: str) -> Path:
+    # A note of each finished download: with it, starting needs no network and nothing changes.
+    note = cache.root() / "downloads" / cache.digest(name)
+    if note.exists():
+        files = [Path(line) for line in note.read_text().splitlines()]
+        if files and all(file.exists() for file in files):
+            return files[0].parent
+    for weights in _WEIGHTS:
+        folder = fetch(name, [*_SMALL_FILES, weights])
+        if weight_files(folder):
+            _write(note, "\n".join(str(file) for file in sorted(folder.iterdir())))
+            break
+    return folder
+
+
+def _fingerprint(file: Path) -> str:
+    """The file's SHA-256, remembered for a large one until it is touched."""
+    status = file.stat()
+    stamp = cache.digest(file.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    note = cache.root() / "fingerprints" / stamp
+    if note.exists():
+        return note.read_text()
+    digest = hashlib.sha256()
+    with file.open("rb") as stream:
+        while block := stream.read(1 << 20):
+            digest.update(block)
+    if status.st_size > 1 << 24:
+        _write(note, digest.hexdigest())
+    return digest.hexdigest()
+
+
+def _write(note: Path, text: str) -> None:
+    try:
+        note.parent.mkdir(parents=True, exist_ok=True)
+        with NamedTemporaryFile("w", dir=note.parent, delete=False) as draft:
+            draft.write(text)
+        Path(draft.name).replace(note)
+    except OSError as error:
+        raise ModelError(f"Cannot write {note}: {error}. QUIC_CACHE moves the cache.") from error
