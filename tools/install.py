@@ -1,0 +1,137 @@
+"""Make .venv run this checkout, adding only what the machine lacks. The Makefile calls this.
+
+With --test, also install what the tests need.
+"""
+
+import ctypes
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from dataclasses import dataclass
+from importlib import metadata
+from importlib.util import find_spec
+from pathlib import Path
+
+from build_ros import ROOT, build, ros_prefixes
+
+VENV = ROOT / ".venv"
+TORCH = "2.13.0"
+TENSORRT_RTX = "1.4.0.76"
+NEWEST_CUDA = 13
+
+
+@dataclass(frozen=True)
+class Machine:
+    """What is there already, as this Python sees it."""
+
+    x86: bool = True
+    own_ros: bool = False
+    tensorrt: bool = False
+    torch: str = ""  # versions; empty if missing
+    numpy: str = ""
+    cuda: int = 0  # the newest major version that the driver supports; 0 without one
+
+    @classmethod
+    def probe(cls) -> "Machine":
+        return cls(
+            x86=platform.machine() == "x86_64",
+            own_ros=any(p != VENV and (p / "share/rclpy").is_dir() for p in ros_prefixes()),
+            tensorrt=any(map(find_spec, ("tensorrt", "tensorrt_rtx", "tensorrt_rtx_bindings"))),
+            torch=_version("torch"),
+            numpy=_version("numpy"),
+            cuda=_cuda(),
+        )
+
+    def packages(self) -> list[str]:
+        """pip's arguments for the package, held to the torch and NumPy that the machine has."""
+        arguments = ["--editable", str(ROOT), f"torch=={self.torch or TORCH}"]
+        if self.numpy.startswith("1."):
+            arguments.append("numpy<2")  # what was compiled against 1.x crashes under 2
+        if not self.own_ros:
+            arguments += ["--requirement", str(ROOT / "requirements/ros-wheels.txt")]
+        return arguments
+
+    def gpu_packages(self, test: bool) -> list[str]:
+        """What TensorRT needs. The tests build engines even without a GPU."""
+        if not (self.cuda or (test and self.x86)):
+            return []
+        cuda = min(self.cuda or NEWEST_CUDA, NEWEST_CUDA)
+        if cuda < 12:
+            return []
+        packages = [f"cuda-bindings=={cuda}.*"]
+        if self.x86 and not self.tensorrt:
+            packages += [f"tensorrt-rtx-cu{cuda}-{p}=={TENSORRT_RTX}" for p in ("libs", "bindings")]
+        return packages
+
+
+def _version(package: str) -> str:
+    return next((found.version for found in metadata.distributions(name=package)), "")
+
+
+def _cuda() -> int:
+    version = ctypes.c_int()
+    try:
+        ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version))
+    except OSError:
+        return 0
+    return version.value // 1000
+
+
+def _pip(*arguments: str) -> None:
+    if arguments and subprocess.call([sys.executable, "-m", "pip", "install", *arguments]):
+        sys.exit("pip failed; its reason is above.")
+
+
+def _remember_ros() -> None:
+    """Have the venv's Python restart itself in the sourced ROS, as the wheels' does in theirs."""
+    names = ("AMENT_PREFIX_PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
+    paths = {name: os.environ.get(name, "") for name in names}
+    paths["LD_LIBRARY_PATH"] = f"{VENV}/lib:{paths['LD_LIBRARY_PATH']}"
+    site = Path(sysconfig.get_path("purelib"))
+    (site / "_quic_ros_sourced.pth").write_text("import _quic_ros_sourced\n")
+    (site / "_quic_ros_sourced.py").write_text(
+        f"""import os, sys
+known = {{name: os.environ.get(name, "").split(":") for name in {names!r}}}
+paths = {{name: known[name] + value.split(":") for name, value in {paths!r}.items()}}
+if any(set(paths[name]) - set(known[name]) - {{""}} for name in paths):
+    for name, folders in paths.items():
+        os.environ[name] = ":".join(dict.fromkeys(filter(None, folders)))
+    os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+"""
+    )
+
+
+def main() -> None:
+    python = VENV / "bin/python"
+    machine = Machine.probe()
+    if not (VENV / "bin/pip").exists():
+        jetpack = Path("/etc/nv_tegra_release").exists()
+        if not machine.x86 and not machine.own_ros:
+            sys.exit("ROS has wheels only for x86-64. Source your ROS 2's setup.bash first.")
+        shared = machine.own_ros or machine.tensorrt or jetpack
+        venv.create(VENV, system_site_packages=shared, symlinks=True, with_pip=True)
+    if Path(sys.prefix) != VENV:
+        os.execv(python, [python, __file__, *sys.argv[1:]])
+    if machine.own_ros and (VENV / "share/rclpy").is_dir():
+        sys.exit(".venv holds the ROS wheels, but a ROS is sourced. Run `make clean` first.")
+
+    test = "--test" in sys.argv
+    if test:
+        _pip("--requirement", str(ROOT / "requirements/test.txt"))
+    else:
+        _pip("pip>=23.1", *([] if shutil.which("cmake") else ["cmake"]))
+        _pip(*machine.packages())
+        print("Building the ROS interfaces...", flush=True)
+        build(VENV, "-DQUIC_EDITABLE=ON")
+        if machine.own_ros:
+            _remember_ros()
+    # On their own, since torch may ask for the bindings of a newer CUDA than the driver's.
+    _pip(*machine.gpu_packages(test))
+
+
+if __name__ == "__main__":
+    main()
