@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from quic_ros.errors import FrameError
+from quic_ros.frames import inspection
 from quic_ros.frames.compressed import read_picture
 from quic_ros.frames.pixels import Pixels, check_size
 from quic_ros.frames.sampler import Sampler
@@ -42,6 +43,8 @@ class Frame:
 
     def check(self) -> None:
         """Raise FrameError if the camera is black or covered, or the pixels do not fit it."""
+        size = inspection.WIDTH, inspection.HEIGHT
+        inspection.inspect(self._sampler.thumbnail(*size), self.width, self.height, self.camera)
 
     def sees(self, directions: ArrayLike) -> NDArray[np.bool_]:
         """Whether a lens covers each unit vector [..., 3], and the body mask does not."""

@@ -47,7 +47,7 @@ _LAYOUTS = {
 def decode_raw(
     data: Data, encoding: str, width: int, height: int, step: int, big_endian: bool = False
 ) -> Pixels:
-    """RGB pixels [height, width, 3]. Unpadded rgb8 is not copied: it shares the memory of `data`."""
+    """RGB pixels [height, width, 3]. Unpadded rgb8 is not copied, but shares `data`."""
     name = encoding.lower()
     if name not in _LAYOUTS:
         raise FrameError(

@@ -25,7 +25,7 @@ class Sampler:
         self._camera = camera
         self._levels = {0: pixels}
         self._aspect = pixels.shape[1] / pixels.shape[0]
-        self.stitched = isinstance(camera.lenses[0], Equirectangular)
+        self._stitched = isinstance(camera.lenses[0], Equirectangular)
 
     def reduced(self, factor: float) -> Pixels:
         """The smallest level that is reduced by no more than `factor`."""
@@ -36,9 +36,14 @@ class Sampler:
             self._levels[level] = _pixels(cv2.resize(above, size, interpolation=cv2.INTER_AREA))
         return self._levels[wanted]
 
+    def thumbnail(self, width: int, height: int) -> Pixels:
+        rows, columns, _ = self._levels[0].shape
+        level = self.reduced(min(columns / width, rows / height))
+        return _pixels(cv2.resize(level, (width, height), interpolation=cv2.INTER_AREA))
+
     def view(self, view: View, size: int) -> Pixels:
         density = size / 2 / math.tan(view.fov / 2)
-        if self.stitched:
+        if self._stitched:
             lens = self._camera.lenses[0]
             x, y = _view_points(self._camera.pose(lens).T @ view.rotation.matrix, view.fov, size)
             picture = self._read(lens, x, y, density)
@@ -57,7 +62,7 @@ class Sampler:
             return _SPHERE.unproject(x - yaw / math.tau, y, 2)[0]
 
         density = min(width / math.tau, height / math.pi)
-        if self.stitched:
+        if self._stitched:
             return self.along(directions(*_middles(width, height)), density)
         picture = self._blend(directions, width, height, density)
         if self._camera.mask:
@@ -118,7 +123,7 @@ class Sampler:
         # Bilinear reading itself averages enough for steps of up to 1.4 pixels.
         level = self.reduced(shrink * math.sqrt(2))
         interpolation = cv2.INTER_CUBIC if shrink < 0.5 else cv2.INTER_LINEAR
-        return _remap(level, x, y, interpolation, self.stitched)
+        return _remap(level, x, y, interpolation, self._stitched)
 
 
 def _remap(source: Pixels, x: Floats, y: Floats, interpolation: int, wraps: bool) -> Pixels:

@@ -132,15 +132,15 @@ PRESETS: Mapping[str, Camera] = {
     for camera in (
         Camera((Equirectangular(),), name="equirectangular"),
         Camera((_circle(195, 0.25), _circle(195, 0.75, yaw=180)), 2, name="dual_fisheye"),
-        Camera((_circle(195, 0.25), _circle(195, 0.75, yaw=180)), 2, name="gear360"),
+        Camera((_circle(192, 0.25), _circle(192, 0.75, yaw=180)), 2, name="gear360"),
         # No real frame has confirmed this one: it follows the camera's ROS driver.
         Camera(
             (_circle(195, 0.75, roll=-90), _circle(195, 0.25, roll=90, yaw=180)), 2, name="insta360"
         ),
         Camera(
             (
-                _circle(190, 0.75, 4 / 9, 0.42, roll=-90),
-                _circle(190, 0.25, 4 / 9, 0.42, roll=90, yaw=180),
+                _circle(191, 0.75, 4 / 9, 0.42, roll=-90),
+                _circle(191, 0.25, 4 / 9, 0.42, roll=90, yaw=180),
             ),
             16 / 9,
             name="theta_s",
