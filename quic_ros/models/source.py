@@ -36,7 +36,7 @@ class Source:
         if not name:
             raise ModelError("The model's name is empty.")
         if not path.exists():
-            path = _download(name)
+            path = download_files(name, *([*_SMALL_FILES, kind] for kind in _WEIGHTS))
         label = Path(name).resolve().name
         if path.is_file():
             return cls(label, path, "ofa")
@@ -77,32 +77,30 @@ def weight_files(folder: Path) -> list[Path]:
     return next(filter(None, (sorted(folder.glob(pattern)) for pattern in _WEIGHTS)), [])
 
 
-def fetch(name: str, patterns: list[str], *, offline: bool = False) -> Path:
-    """The folder that holds these files of a hub repository."""
-    try:
-        return Path(snapshot_download(name, allow_patterns=patterns, local_files_only=offline))
-    except HFValidationError as error:
-        raise ModelError(f"There is no file or folder {name}, and it is no hub name.") from error
-    except Exception as error:  # the hub's client raises its HTTP library's errors, too
-        cause = str(error).strip().splitlines()[0]
-        raise ModelError(
-            f"{name} is not a local path, and downloading it failed: {cause}"
-        ) from error
+def download_files(name: str, *choices: list[str]) -> Path:
+    """The folder with a hub repository's files: the first choice of patterns that it has.
 
-
-def _download(name: str) -> Path:
-    # A note of each finished download: with it, starting needs no network and nothing changes.
-    note = cache.root() / "downloads" / cache.digest(name)
+    A finished download is noted, so that later starts need no network and see the same files.
+    """
+    note = cache.root() / "downloads" / cache.digest(name, choices)
     if note.exists():
         files = [Path(line) for line in note.read_text().splitlines()]
         if files and all(file.exists() for file in files):
             return files[0].parent
-    for weights in _WEIGHTS:
-        folder = fetch(name, [*_SMALL_FILES, weights])
-        if weight_files(folder):
+    for patterns in choices:
+        try:
+            folder = Path(snapshot_download(name, allow_patterns=patterns))
+        except HFValidationError as error:
+            raise ModelError(f"There is no file or folder {name}.") from error
+        except Exception as error:  # the hub's client raises its HTTP library's errors, too
+            cause = str(error).strip().partition("\n")[0]
+            raise ModelError(
+                f"{name} is not a local path, and downloading it failed: {cause}"
+            ) from error
+        if any(folder.glob(patterns[-1])):
             _write(note, "\n".join(str(file) for file in sorted(folder.iterdir())))
-            break
-    return folder
+            return folder
+    raise ModelError(f"{name} holds no {' or '.join(patterns[-1] for patterns in choices)}.")
 
 
 def _fingerprint(file: Path) -> str:

@@ -3,7 +3,7 @@
 import argparse
 import json
 import pickle
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -29,17 +29,15 @@ def read_config(folder: Path) -> dict[str, Any]:
     return dict(json.loads((folder / "config.json").read_bytes()))
 
 
-def read_safetensors(folder: Path, dtype: torch.dtype) -> dict[str, Tensor]:
+def read_safetensors(files: Sequence[Path], dtype: torch.dtype) -> dict[str, Tensor]:
     """Every shard's tensors, converted one by one so that only the result takes memory."""
     weights = {}
-    for path in sorted(folder.glob("model*.safetensors")):
+    for path in files:
         try:
             with safe_open(path, "pt") as file:
                 weights.update({key: file.get_tensor(key).to(dtype) for key in file.keys()})  # noqa: SIM118
         except SafetensorError as error:
             raise ModelError(f"{path} is damaged ({error}). Download or copy it again.") from error
-    if not weights:
-        raise ModelError(f"{folder} holds no model.safetensors.")
     return weights
 
 

@@ -12,6 +12,7 @@ from quic_ros.models.layers import TowerShape, join, renamed
 from quic_ros.models.slots import SEQUENCES, STEP_INPUTS, STEP_OUTPUTS
 from quic_ros.models.smolvlm import CHUNK, END, SLOTS, Settings
 from quic_ros.models.smolvlm.network import Decoder, Eye, LlamaShape
+from quic_ros.models.source import weight_files
 from quic_ros.models.weights import fill, read_config, read_safetensors, shape_from
 from quic_ros.runtime.graph import Assets, Blueprint, Graph, Port, Precision
 
@@ -29,7 +30,7 @@ def build(folder: Path, precision: Precision) -> Blueprint:
         eye = Eye(vision, config.get("scale_factor", 2), shape.hidden_size)
         decoder = Decoder(shape, tokenizer.token_to_id(END))
 
-    weights = _flattened(read_safetensors(folder, getattr(torch, precision)))
+    weights = _flattened(read_safetensors(weight_files(folder), getattr(torch, precision)))
     words = weights.pop("decoder.embed_tokens.weight")
     weights.setdefault("decoder.lm_head.weight", words)  # absent where the two are tied
     fill(nn.ModuleDict({"eye": eye, "decoder": decoder}), weights, folder)
