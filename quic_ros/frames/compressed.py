@@ -5,7 +5,6 @@ import warnings
 from pathlib import Path
 from typing import BinaryIO
 
-import cv2
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
@@ -17,7 +16,10 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM")
 
 
 def decode_compressed(data: Data, format: str) -> Pixels:  # noqa: A002 (the message's field)
-    """RGB pixels. `format` reads like "jpeg", or like "rgb8; jpeg compressed bgr8"."""
+    """RGB pixels. `format` reads like "jpeg", or like "rgb8; jpeg compressed bgr8".
+
+    Its last word is the order in which the encoder was fed. The picture itself has true colours.
+    """
     source, _, packing = format.lower().partition(";")
     if "compresseddepth" in packing:
         raise FrameError(f"The format {format!r:.60} holds depth. Use a colour or grey topic.")
@@ -26,9 +28,6 @@ def decode_compressed(data: Data, format: str) -> Pixels:  # noqa: A002 (the mes
         # compressed_image_transport packs the mosaic as a grey picture.
         height, width, _ = pixels.shape
         return decode_raw(pixels[..., 0].tobytes(), f"{source[:10]}8", width, height, width)
-    if "compressed rgb" in packing:
-        # The last word is the order that OpenCV was given, which takes any three channels for BGR.
-        return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), np.uint8)
     return pixels
 
 
@@ -65,9 +64,4 @@ def _rgb(image: Image.Image) -> Pixels:
         raise ValueError("it holds floating-point values, not colours")
     if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it.
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if image.has_transparency_data:
-        # What is transparent was not seen, so it is black, whatever colour is stored under it.
-        overlay = image.convert("RGBA")
-        image = Image.new("RGB", image.size)
-        image.paste(overlay, mask=overlay)
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))

@@ -60,11 +60,11 @@ class Frame:
     def panorama(self, width: int, height: int, yaw: float = 0.0) -> Pixels:
         """An equirectangular picture with `yaw` at its centre column."""
         if self.camera != _EQUIRECTANGULAR:
-            return self._sampler.panorama(width, height, yaw)
+            return _turn(self._sampler.panorama(width, height), yaw)
         if yaw == 0:  # From all the pixels, exactly as models are trained on panoramas.
             return _resize(self.pixels, width, height)
         level = self._sampler.reduced(1.1 * min(self.width / width, self.height / height))
-        return _resize(np.roll(level, round(yaw / math.tau * level.shape[1]), 1), width, height)
+        return _resize(_turn(level, yaw), width, height)
 
     def overview(self, size: int, yaw: float = 0.0) -> Pixels:
         """All that is seen, squashed into a square; centred on `yaw` if that goes all around."""
@@ -105,6 +105,10 @@ def _extent(camera: Camera, aspect: float) -> tuple[float, float, float, float]:
     width = 361 - gaps.max()
     middle = columns[gaps.argmax()] + 1 - width / 2
     return math.radians(180 - middle), width / 360, rows[0] / 180, (rows[-1] + 1) / 180
+
+
+def _turn(panorama: Pixels, yaw: float) -> Pixels:
+    return np.roll(panorama, round(yaw / math.tau * panorama.shape[1]), axis=1)
 
 
 def _resize(pixels: Pixels, width: int, height: int) -> Pixels:

@@ -2,8 +2,9 @@
 
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,9 +18,9 @@ if TYPE_CHECKING:
 MAX_BYTES = 128 << 20
 MAX_PACKETS = 1800
 _MAX_PIXELS = 8192 * 4352  # The highest level of H.264. A decoder holds up to 17 such frames.
-_HEAD = 16384  # bytes of a packet that may precede its first slice
 _SLICE, _IDR, _SPS, _PPS = 1, 5, 7, 8  # types of NAL unit
 _START = b"\0\0\1"
+_UNIT = re.compile(_START + b"(?=.)", re.DOTALL)
 
 
 def is_video(format: str) -> bool:  # noqa: A002 (the message's field)
@@ -31,7 +32,7 @@ class H264Stream:
     """Takes Annex B packets of one frame each, in order, from any point in the stream."""
 
     def __init__(self) -> None:
-        self._parameters: dict[int, bytes] = {}  # the newest SPS and PPS
+        self._parameters: dict[int, bytes] = {}  # the newest SPS at -1, and each PPS at its id
         self._number_bits = 0
         self._number = 0  # of the newest frame that others may refer to
         self._group: _Group | None = None
@@ -51,18 +52,19 @@ class H264Stream:
         return partial(self._group.decode, len(self._group.packets))
 
     def _follow(self, packet: memoryview) -> None:
-        head = bytes(packet[:_HEAD])
-        if not head.startswith((_START, b"\0" + _START)):
+        if not bytes(packet[:4]).startswith((_START, b"\0" + _START)):
             raise FrameError("An H.264 packet is corrupt, or not in Annex B form: no start code.")
         announced = False
-        for unit in filter(None, head.split(_START)):
+        for unit in _units(packet):
             kind = unit[0] & 31
             if kind == _SPS:
                 self._number_bits, announced = _frame_number_bits(_Bits(unit)), True
-            if kind in (_SPS, _PPS):
-                self._parameters[kind] = _START + unit
-            elif kind in (_SLICE, _IDR) and len(self._parameters) == 2:
-                self._hold(packet, unit, announced)
+                self._parameters[-1] = _START + unit
+            elif kind == _PPS and self._parameters:
+                self._parameters[_Bits(unit).golomb() % 256] = _START + unit
+            elif kind in (_SLICE, _IDR):
+                if len(self._parameters) > 1:
+                    self._hold(packet, unit, announced)
                 return
 
     def _hold(self, packet: memoryview, unit: bytes, announced: bool) -> None:
@@ -71,7 +73,7 @@ class H264Stream:
         number = bits.take(self._number_bits)
         # Some encoders send one IDR frame only, and then intra frames behind an SPS.
         if first_block == 0 and (unit[0] & 31 == _IDR or (announced and slice_type == 2)):
-            self._group = _Group(self._parameters[_SPS] + self._parameters[_PPS])
+            self._group = _Group(b"".join(self._parameters.values()))
         elif self._group is None:
             return
         elif (number - self._number) % (1 << self._number_bits) > 1:
@@ -127,7 +129,7 @@ class _Group:
         if decoder is None or count < start:
             decoder, start = av.CodecContext.create("h264", "r"), 0
             decoder.extradata = self._parameters
-            decoder.options = {"max_pixels": str(_MAX_PIXELS), "err_detect": "explode"}
+            decoder.options = {"max_pixels": str(_MAX_PIXELS)}
         newest = None
         for index in range(start, count):
             packet = av.Packet(self.packets[index])
@@ -137,12 +139,21 @@ class _Group:
             self._decoder = decoder
         else:  # It holds frames back to reorder them, and gives them up only at its end.
             newest = _last(decoder.decode(None), newest)
-        if newest is None or newest.is_corrupt:
-            raise FrameError("The H.264 stream is corrupt: its packets give no whole frame.")
+        if newest is None:
+            raise FrameError("The H.264 stream is corrupt: its packets give no frame.")
         return np.ascontiguousarray(newest.to_ndarray(format="rgb24"), np.uint8)
 
 
+def _units(packet: memoryview) -> Iterator[bytes]:
+    """The first kilobyte of each NAL unit: all of a parameter set, and a slice's header."""
+    for match in islice(_UNIT.finditer(packet), 64):
+        head = bytes(packet[match.end() : match.end() + 1024])
+        yield head[:1] + head[1:].partition(_START)[0]
+
+
 def _last(frames: "list[av.VideoFrame]", before: "av.VideoFrame | None") -> "av.VideoFrame | None":
+    if any(frame.is_corrupt for frame in frames):
+        raise FrameError("An H.264 frame is corrupt, and no key frame has arrived since.")
     return frames[-1] if frames else before
 
 
@@ -154,7 +165,7 @@ class _Bits:
     """Reads the start of a NAL unit's payload."""
 
     def __init__(self, unit: bytes) -> None:
-        payload = unit[1:1024].replace(b"\0\0\3", b"\0\0")
+        payload = unit[1:].replace(b"\0\0\3", b"\0\0")
         self._value, self._left = int.from_bytes(payload, "big"), 8 * len(payload)
 
     def take(self, count: int) -> int:

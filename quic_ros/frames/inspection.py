@@ -63,33 +63,33 @@ def _misfit(grey: Floats, camera: Camera, aspect: float) -> str | None:
     lens = camera.lenses[0]
     if isinstance(lens, Pinhole) and camera.aspect:
         return None  # It was calibrated on its own frames.
-    if isinstance(lens, Fisheye) and _has_shape(camera, aspect) and _ringed(grey, camera, aspect):
+    circles = isinstance(lens, Fisheye) and _has_shape(camera, aspect)
+    if circles and _ringed(grey, camera, aspect):
         return None
     for name, layout in _LAYOUTS.items():
         preset = PRESETS[name]
         if _has_shape(preset, aspect) and _ringed(grey, preset, aspect):
             # A camera file may well draw its own circles smaller than they are.
-            own = isinstance(lens, Fisheye) and len(preset.lenses) == len(camera.lenses)
-            return None if own else layout
+            return None if circles and len(preset.lenses) == len(camera.lenses) else layout
 
-    joined, pinched = _sphere_signs(grey)
-    panorama = 1 <= aspect <= 2.2 and joined > 0.3 and pinched < 0.1
+    joined, unpolar = _sphere_signs(grey)
+    panorama = 1 <= aspect <= 2.2 and joined > 0.3 and unpolar < 0.1
     if isinstance(lens, Equirectangular):
-        doubtful = abs(aspect - 2) > 0.05 or (joined < 0.4 and pinched > 0.15)
+        doubtful = abs(aspect - 2) > 0.05 or (joined < 0.4 and unpolar > 0.15)
         return _PHOTOGRAPH if doubtful and not panorama else None
     if panorama and abs(aspect - 2) <= 0.05:
         return _PANORAMA
     if isinstance(lens, Fisheye) and camera.name in PRESETS:
         distance = _distance(camera.lenses, aspect)
         inside, outside = grey[distance < 0.85], grey[distance > 1.1]
-        lit = outside.size and np.median(outside) > max(2 * _BLACK, np.median(inside) / 2)
+        lit = outside.size and np.median(outside) > max(2 * _BLACK, float(np.median(inside)) / 2)
         if lit and outside.std() > _BLACK:
-            return _PANORAMA if pinched < 0.1 and abs(aspect - 2) <= 0.05 else _PHOTOGRAPH
+            return _PANORAMA if unpolar < 0.1 and abs(aspect - 2) <= 0.05 else _PHOTOGRAPH
     return None
 
 
 def _sphere_signs(grey: Floats) -> tuple[float, float]:
-    """How well the side edges join (up to 1), and how far the top and bottom are from points (0)."""
+    """How well the sides join (1 at best), and how unlike poles the top and bottom are."""
     left, right = np.diff(grey[:, 0]), np.diff(grey[:, -1])
     joined = left @ right / np.sqrt((left @ left + 20) * (right @ right + 20))
     step = np.abs(grey[:, 0] - grey[:, -1]).mean()

@@ -52,29 +52,29 @@ class Sampler:
                 lambda x, y: view.directions(2 * x - 1, 2 * y - 1), size, size, density
             )
         if self._camera.mask:
-            mask = _unmasked(self._camera)
-            x, y = _view_points(view.rotation.matrix, view.fov, size)
-            picture = _keep(picture, _remap(mask, x, y, cv2.INTER_NEAREST, wraps=True))
+            picture = self._mask(picture, *_view_points(view.rotation.matrix, view.fov, size))
         return picture
 
-    def panorama(self, width: int, height: int, yaw: float) -> Pixels:
-        def directions(x: Floats, y: Floats) -> Floats:
-            return _SPHERE.unproject(x - yaw / math.tau, y, 2)[0]
-
+    def panorama(self, width: int, height: int) -> Pixels:
         density = min(width / math.tau, height / math.pi)
         if self._stitched:
-            return self.along(directions(*_middles(width, height)), density)
-        picture = self._blend(directions, width, height, density)
+            x, y = _panorama_points(self._camera, width, height)
+            picture = self._read(self._camera.lenses[0], x, y, density)
+        else:
+            picture = self._blend(
+                lambda x, y: _SPHERE.unproject(x, y, 2)[0], width, height, density
+            )
         if self._camera.mask:
-            x, y = np.broadcast_arrays(*_middles(width, height))
-            mask = _unmasked(self._camera)
-            picture = _keep(picture, _remap(mask, x - yaw / math.tau, y, cv2.INTER_NEAREST, True))
+            picture = self._mask(picture, *np.meshgrid(*_middles(width, height)))
         return picture
 
     def along(self, directions: Floats, density: float) -> Pixels:
         """The colour in each direction [height, width, 3], for `density` pixels a radian."""
         picture = self._paint(directions, lambda values: values, density)
         return _keep(picture, ~self._camera.hides(directions)) if self._camera.mask else picture
+
+    def _mask(self, picture: Pixels, x: Floats, y: Floats) -> Pixels:
+        return _keep(picture, _remap(_unmasked(self._camera), x, y, cv2.INTER_NEAREST, wraps=True))
 
     def _blend(
         self,
@@ -131,7 +131,7 @@ def _remap(source: Pixels, x: Floats, y: Floats, interpolation: int, wraps: bool
     columns = (x * width - 0.5).astype(np.float32, copy=False)
     rows = (y * height - 0.5).astype(np.float32, copy=False)
     if wraps:  # OpenCV wraps both ways, but one pole must not show in the other.
-        edge = int(interpolation == cv2.INTER_CUBIC)
+        edge = int(interpolation == cv2.INTER_CUBIC and height > 2)
         np.clip(rows, edge, height - 1 - edge, out=rows)
     border = cv2.BORDER_WRAP if wraps else cv2.BORDER_REPLICATE
     return _pixels(cv2.remap(source, columns, rows, interpolation, borderMode=border))
@@ -155,6 +155,11 @@ def _tilted_points(tilt: Rotation, fov: float, size: int) -> tuple[Floats, Float
     # Only their direction counts here, so the rays are left unnormalised, one plane an axis.
     rays = np.stack([a + b * left + c * up for a, b, c in tilt.matrix.tolist()])
     return _SPHERE.project(np.moveaxis(rays, 0, -1), 2)[:2]
+
+
+@lru_cache(maxsize=4)
+def _panorama_points(camera: Camera, width: int, height: int) -> tuple[Floats, Floats]:
+    return camera.project(_SPHERE.unproject(*_middles(width, height), 2)[0], 2)[0][:2]
 
 
 @lru_cache(maxsize=8)

@@ -12,7 +12,7 @@ Floats = NDArray[np.floating[Any]]
 
 def wrap(angles: ArrayLike) -> Floats:
     """The same angles, within -pi..pi."""
-    return (np.asarray(angles) + math.pi) % math.tau - math.pi
+    return np.asarray(np.add(angles, math.pi) % math.tau - math.pi)
 
 
 def vectors(yaw: ArrayLike, elevation: ArrayLike) -> Floats:
