@@ -1,6 +1,7 @@
 """Decode picture files, and the fields of a sensor_msgs/CompressedImage."""
 
 import io
+import struct
 import warnings
 from pathlib import Path
 from typing import BinaryIO
@@ -55,7 +56,7 @@ def _decode(file: BinaryIO, name: str) -> Pixels:
         raise FrameError(
             f"{name} is too large: the limit is {MAX_SIDE}x{MAX_SIDE // 2}. Scale it down."
         ) from error
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
+    except (OSError, SyntaxError, ValueError, TypeError, EOFError, struct.error) as error:
         raise FrameError(f"{name} is corrupt or cut short: {error}.") from error
 
 
