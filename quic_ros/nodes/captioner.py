@@ -1,0 +1,210 @@
+"""The captioner node: answers queries about the newest frame of each camera."""
+
+import logging
+import re
+import time
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from quic_ros import msg
+from quic_ros.captioning import Options, Query
+from quic_ros.errors import QueryError, QuicError
+from quic_ros.frames import Frame
+from quic_ros.nodes import process
+from quic_ros.nodes.diagnostics import Diagnostics, Health
+from quic_ros.nodes.display import Display
+from quic_ros.nodes.images import Shot
+from quic_ros.nodes.lifecycle import ManagedNode
+from quic_ros.nodes.parameters import Parameters, setting
+from quic_ros.nodes.refusal import RefusalError
+from quic_ros.nodes.request import MAX_QUERIES, Request
+from quic_ros.nodes.server import OnText, Server
+from quic_ros.nodes.source import Source, SourceSettings
+from quic_ros.nodes.standing import Update, Vigil
+from quic_ros.nodes.worker import Worker
+
+_TICK = 0.2  # seconds between looks at the ROS graph and at the standing queries
+
+
+@dataclass(frozen=True)
+class Settings:
+    autostart: bool = setting(True, "Configure and activate at once.", read_only=True)
+    cameras: tuple[str, ...] = setting(
+        (),
+        "Names for several cameras, each with NAME.image, NAME.camera and so on.",
+        read_only=True,
+    )
+    queue_size: int = setting(
+        16, "How many requests may be unanswered; more are BUSY.", range=(1, 1000), live=True
+    )
+    standing_queries: tuple[str, ...] = setting(
+        (), "Queries that are answered again whenever their subject changes.", live=True
+    )
+    standing_period: float = setting(
+        1.0, "Seconds of rest between looks for standing queries.", range=(0.0, 1e6), live=True
+    )
+
+    def __post_init__(self) -> None:
+        for name in self.cameras:
+            if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) or self.cameras.count(name) > 1:
+                raise QuicError(
+                    f"cameras holds {name!r}. Give distinct names, such as [front, back], and "
+                    "their topics as front.image and back.image."
+                )
+        if len(self.standing_queries) > MAX_QUERIES:
+            raise QuicError(f"standing_queries may hold at most {MAX_QUERIES} queries.")
+        for query in self.standing_queries:
+            Query.parse(query)
+
+
+class CaptionerNode(ManagedNode):
+    def __init__(self) -> None:
+        super().__init__("captioner")
+        self._options = Parameters(self, Options(), unconfigured=self._unconfigured)
+        self._settings = Parameters(self, Settings(), unconfigured=self._unconfigured)
+        common = Parameters(self, SourceSettings(), unconfigured=self._unconfigured)
+        self._cameras = {
+            name: Parameters(
+                self, replace(common.value, image=f"{name}/image"), f"{name}.", self._unconfigured
+            )
+            for name in self._settings.value.cameras
+        } or {"default": common}
+        self._sources: dict[str, Source] = {}
+        self._vigils: dict[str, Vigil] = {}
+        self._outcomes: Counter[str] = Counter(answered=0, refused=0)
+        self._last: msg.Caption = msg.Caption()
+        self._display = Display(self)
+        self._worker = Worker(self._show)
+        self._server = Server(self, self._ask)
+        Diagnostics(self, self._health)
+        process.every(self, _TICK, self._tick)
+        if self._settings.value.autostart:
+            self.start()
+
+    def configure(self) -> None:
+        self._sources = {
+            name: Source(self, name, settings.value) for name, settings in self._cameras.items()
+        }
+        self._worker.load(self._options.value)
+
+    def activate(self) -> None:
+        self._vigils = {name: Vigil() for name in self._sources}
+
+    def deactivate(self) -> None:
+        self._worker.stop("The captioner was deactivated or shut down.")
+        for source in self._sources.values():
+            source.close()
+
+    def cleanup(self) -> None:
+        self._worker.unload()
+
+    def _unconfigured(self) -> bool:
+        return not self.configured
+
+    @property
+    def _inactive(self) -> str:
+        step = "activate" if self.configured else "configure, then activate"
+        return f"Not active. Run: ros2 lifecycle set {self.get_fully_qualified_name()} {step}."
+
+    def _ask(self, asked: Any, on_text: OnText | None) -> Request:  # noqa: ANN401
+        """Queue a Describe request or goal, or answer at once why it cannot be."""
+        queries = asked.queries or ([] if asked.survey else [""])
+        request = Request(asked.camera or next(iter(self._cameras)), queries, asked.survey)
+        request.on_text = on_text
+        self._publish_when_answered(request)
+        try:
+            request.check(asked.sector_yaw, asked.sector_width)
+            self._aim(request, asked)
+            updates = [each for each in self._worker.pending if isinstance(each, Update)]
+            limit = self._settings.value.queue_size
+            if len(self._worker.pending) - len(updates) >= limit:
+                raise RefusalError(
+                    msg.Caption.BUSY,
+                    f"{limit} requests are waiting. Ask later, or raise queue_size.",
+                )
+            for update in updates:
+                update.give_way()
+            self._worker.submit(request)
+        except Exception as error:  # noqa: BLE001 (whatever it is, the client is owed an answer)
+            request.fail(error)
+        return request
+
+    def _aim(self, request: Request, asked: Any) -> None:  # noqa: ANN401
+        if request.camera not in self._cameras:
+            names = ", ".join(self._cameras)
+            raise QueryError(f"There is no camera {request.camera!r:.60}; choose from {names}.")
+        if not self.active:
+            raise RefusalError(msg.Caption.FAILED, self._inactive)
+        self._worker.ready()
+        source = self._sources[request.camera]
+        raw, packed = asked.image, asked.compressed_image
+        own = [raw] if raw.data or raw.encoding or raw.width or raw.height else []
+        own += [packed] if packed.data or packed.format else []
+        if len(own) > 1:
+            raise QueryError("Give either image or compressed_image, not both.")
+        request.aim(Shot.of(own[0], source.camera) if own else source.newest(), bool(own))
+
+    def _tick(self) -> None:
+        if not self.active:
+            return
+        for source in self._sources.values():
+            source.refresh()
+        settings = self._settings.value
+        if not settings.standing_queries:
+            self._vigils = {name: Vigil() for name in self._sources}
+            return
+        name, vigil = min(self._vigils.items(), key=lambda item: item[1].updated)
+        if self._worker.pending or time.monotonic() - vigil.updated < settings.standing_period:
+            return
+        update = Update(name, settings.standing_queries, vigil)
+        self._publish_when_answered(update)
+        try:
+            self._worker.ready()
+            update.aim(self._sources[name].newest())
+            self._worker.submit(update)
+        except QuicError as error:
+            update.fail(error)
+
+    def _publish_when_answered(self, request: Request) -> None:
+        def publish(_: object) -> None:
+            answers = request.answers.result()
+            for message, caption in answers:
+                self._outcomes["answered" if caption else "refused"] += 1
+                if caption or (message.status == msg.Caption.FAILED and self.active):
+                    self._last = message
+                if (caption or message.status == msg.Caption.BAD_FRAME) and not request.own_image:
+                    self._sources[request.camera].fault = message.reason
+            self._server.publish(answers)
+
+        request.answers.add_done_callback(publish)
+
+    def _show(self, frame: Frame, request: Request) -> None:
+        body_frame = self._sources[request.camera].settings.body_frame
+        self._display.show(frame, request.answers.result(), body_frame)
+
+    def _health(self) -> Iterator[Health]:
+        if self.configured:
+            yield self._worker.health()
+        if self.active:
+            yield from (source.health() for source in self._sources.values())
+        queue, last = len(self._worker.pending), self._last
+        if not self.active:
+            level, message = logging.WARNING, self._inactive
+        elif queue >= self._settings.value.queue_size:
+            level, message = logging.WARNING, "The queue is full."
+        elif last.status == msg.Caption.FAILED:
+            level, message = logging.ERROR, f"The last query failed. {last.reason}"
+        else:
+            level, message = logging.INFO, f"Ask on {self.resolve_topic_name('query')}."
+        values = {"queue": queue, "latency (s)": f"{last.latency:.3f}", **self._outcomes}
+        yield Health("queries", level, message, values)
+
+
+def main() -> None:
+    process.run(CaptionerNode)
+
+
+if __name__ == "__main__":
+    main()

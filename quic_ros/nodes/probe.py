@@ -1,0 +1,72 @@
+"""Check ROS and the camera topics for `quic doctor`, in a process that may crash in its place.
+
+Its arguments are a camera preset or file, and a topic or nothing. It prints JSON lines.
+"""
+
+import json
+import logging
+import os
+import sys
+import time
+from collections.abc import Iterator
+
+import rclpy
+from rclpy.node import Node
+from rclpy.utilities import get_rmw_implementation_identifier
+
+from quic_ros.errors import QuicError
+from quic_ros.nodes.process import keep_large_buffers
+from quic_ros.nodes.source import Source, SourceSettings, image_topics
+
+_DISCOVERY = 2.0  # seconds
+_MOST_TOPICS = 4
+
+Finding = tuple[str, int, str]  # the subject, a logging level, and the message
+
+
+def _listen(node: Node, seconds: float, source: Source | None = None) -> None:
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        if source:
+            source.refresh()
+        rclpy.spin_once(node, timeout_sec=0.1)
+
+
+def _camera(node: Node, topic: str, camera: str) -> Finding:
+    source = Source(node, topic, SourceSettings(image=topic, camera=camera))
+    try:
+        _listen(node, source.settings.stale_after, source)
+        frame = source.newest().frame()
+        frame.check()
+        health = source.health()
+    finally:
+        source.close()
+    figures = f"{frame.width}x{frame.height} at {health.values['rate (Hz)']} Hz"
+    return "Camera", health.level, f"{health.message} {figures}, {health.values['type']}."
+
+
+def findings(camera: str, topic: str = "") -> Iterator[Finding]:
+    keep_large_buffers()
+    rclpy.init(args=[])
+    node = rclpy.create_node("quic_doctor")
+    domain = os.environ.get("ROS_DOMAIN_ID", "0")
+    yield (
+        "ROS",
+        logging.INFO,
+        f"Works, with {get_rmw_implementation_identifier()} on domain {domain}.",
+    )
+    _listen(node, _DISCOVERY)
+    topics = [topic] if topic else image_topics(node)[:_MOST_TOPICS]
+    if not topics:
+        advice = "Start the camera's driver, with the same ROS_DOMAIN_ID."
+        yield "Camera", logging.WARNING, f"No image topic is published. {advice}"
+    for name in topics:
+        try:
+            yield _camera(node, name, camera)
+        except QuicError as error:  # noqa: PERF203
+            yield "Camera", logging.ERROR, str(error) if topic else f"{name}: {error}"
+
+
+if __name__ == "__main__":
+    for finding in findings(*sys.argv[1:]):
+        print(json.dumps(finding), flush=True)

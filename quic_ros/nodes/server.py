@@ -1,0 +1,110 @@
+"""The captioner's face: the query topic, the service and the action in; captions out."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.action import ActionServer, CancelResponse
+from rclpy.action.server import ServerGoalHandle
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.node import Node
+from rclpy.qos import QoSProfile
+from rclpy.task import Future
+from sensor_msgs.msg import CompressedImage, Image
+from std_msgs.msg import String
+
+from quic_ros import action, msg, srv
+from quic_ros.errors import CancelledError
+from quic_ros.nodes.request import Answer, Request
+
+OnText = Callable[[int, str, str], None]
+
+# So deep that a burst is answered "busy", and not dropped unheard by DDS.
+_BURST = QoSProfile(depth=1000)
+_log = logging.getLogger(__name__)
+
+
+class Server:
+    def __init__(self, node: Node, ask: Callable[[Any, OnText | None], Request]) -> None:
+        """`ask` takes a Describe request or goal, and must not block."""
+        self._node, self._ask = node, ask
+        self._goals: dict[bytes, Request] = {}
+        self._last_reason = ""
+        self._captions = node.create_publisher(msg.Caption, "caption", _BURST)
+        self._texts = node.create_publisher(String, "caption_text", _BURST)
+        node.create_subscription(String, "query", self._query, _BURST)
+        waiting = ReentrantCallbackGroup()  # Many calls can await their answers at once.
+        node.create_service(
+            srv.Describe, "describe", self._describe, qos_profile=_BURST, callback_group=waiting
+        )
+        ActionServer(
+            node,
+            action.Describe,
+            "describe_stream",
+            self._stream,
+            callback_group=waiting,
+            handle_accepted_callback=self._accept,
+            cancel_callback=self._cancel,
+            goal_service_qos_profile=_BURST,
+            result_service_qos_profile=_BURST,
+            cancel_service_qos_profile=_BURST,
+            feedback_pub_qos_profile=_BURST,
+        )
+
+    def publish(self, answers: list[Answer]) -> None:
+        """For any thread."""
+        for message, caption in answers:
+            self._captions.publish(message)
+            if caption:
+                self._texts.publish(String(data=caption.spoken))
+            elif message.reason != self._last_reason:
+                _log.warning("No answer to %.80r: %s", message.query, message.reason)
+            self._last_reason = message.reason
+
+    def _query(self, query: String) -> None:
+        # As a task, it runs after a frame that arrived together with it has been taken.
+        self._node.executor.create_task(self._ask, srv.Describe.Request(queries=[query.data]), None)
+
+    async def _describe(
+        self, asked: srv.Describe.Request, response: srv.Describe.Response
+    ) -> srv.Describe.Response:
+        response.captions = await self._captions_of(self._take(asked))
+        return response
+
+    def _accept(self, goal: ServerGoalHandle) -> None:
+        def stream(number: int, query: str, text: str) -> None:
+            goal.publish_feedback(action.Describe.Feedback(id=number, query=query, text=text))
+
+        self._goals[bytes(goal.goal_id.uuid)] = self._take(goal.request, stream)
+        goal.execute()
+
+    def _cancel(self, goal: ServerGoalHandle) -> CancelResponse:
+        if request := self._goals.get(bytes(goal.goal_id.uuid)):
+            request.fail(CancelledError("The client cancelled the goal."))
+        return CancelResponse.ACCEPT
+
+    async def _stream(self, goal: ServerGoalHandle) -> action.Describe.Result:
+        key = bytes(goal.goal_id.uuid)
+        captions = await self._captions_of(self._goals[key])
+        del self._goals[key]
+        if goal.is_cancel_requested:
+            goal.canceled()
+        elif captions and all(caption.status != msg.Caption.OK for caption in captions):
+            goal.abort()
+        else:
+            goal.succeed()
+        return action.Describe.Result(captions=captions)
+
+    def _take(self, asked: Any, on_text: OnText | None = None) -> Request:  # noqa: ANN401
+        request = self._ask(asked, on_text)
+        # rclpy keeps a goal for minutes after its end.
+        asked.image, asked.compressed_image, asked.queries = Image(), CompressedImage(), []
+        return request
+
+    async def _captions_of(self, request: Request) -> list[msg.Caption]:
+        executor = self._node.executor
+        done = Future(executor=executor)
+        # rclpy's futures are not safe across threads, and only a task wakes its executor.
+        request.answers.add_done_callback(lambda _: executor.create_task(done.set_result, None))
+        await done
+        return [answer.message for answer in request.answers.result()]

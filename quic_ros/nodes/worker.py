@@ -1,0 +1,113 @@
+"""The one thread that loads the models, decodes frames and runs inference."""
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from quic_ros import msg
+from quic_ros.captioning import Captioner, Options, Scene
+from quic_ros.errors import CancelledError, QuicError
+from quic_ros.frames import Frame
+from quic_ros.nodes.diagnostics import Health
+from quic_ros.nodes.images import Shot
+from quic_ros.nodes.process import release_memory
+from quic_ros.nodes.refusal import RefusalError
+from quic_ros.nodes.request import Request
+
+_LOADING = "The models are loading. Their first use downloads and compiles them, for minutes."
+_log = logging.getLogger(__name__)
+
+
+class Worker:
+    """Its public methods are for the executor's thread, and return at once."""
+
+    def __init__(self, show: Callable[[Frame, Request], None]) -> None:
+        """`show` is called on the worker's thread, after a request has been answered."""
+        self._show = show
+        self._thread = ThreadPoolExecutor(1, "inference")
+        self._models: Future[Captioner] = Future()
+        self._requests: list[Request] = []
+        self._scenes: dict[str | None, tuple[Shot, Frame, Scene]] = {}  # the last of each camera
+
+    def load(self, options: Options) -> None:
+        self._models = self._thread.submit(self._load, options)
+
+    def unload(self) -> None:
+        if not self._models.cancel():
+            self._thread.submit(self._unload, self._models)
+        self._models = Future()
+
+    def ready(self) -> Captioner:
+        """The models, or a RefusalError that says why they cannot answer."""
+        if not self._models.done():
+            raise RefusalError(msg.Caption.LOADING, _LOADING)
+        if error := self._models.exception():
+            reason = f"The models did not load. {RefusalError.of(error)}"
+            raise RefusalError(msg.Caption.FAILED, reason)
+        return self._models.result()
+
+    @property
+    def pending(self) -> list[Request]:
+        """The request that is being answered, and those that wait."""
+        self._requests = [request for request in self._requests if not request.answers.done()]
+        return self._requests
+
+    def submit(self, request: Request) -> None:
+        captioner = self.ready()
+        self.pending.append(request)
+        self._thread.submit(self._answer, captioner, request)
+
+    def stop(self, reason: str) -> None:
+        """Answer everything that is pending as cancelled, now, and drop the frames."""
+        for request in self.pending:
+            request.fail(CancelledError(reason))
+        self._thread.submit(self._scenes.clear)
+
+    def health(self) -> Health:
+        try:
+            runtime = self.ready().runtime
+        except RefusalError as refusal:
+            loading = refusal.status == msg.Caption.LOADING
+            return Health("models", logging.WARNING if loading else logging.ERROR, str(refusal))
+        return Health("models", logging.INFO, "Ready.", {"runtime": runtime})
+
+    def _load(self, options: Options) -> Captioner:
+        try:
+            return Captioner.load(options)
+        except Exception as error:  # noqa: BLE001
+            _log_unexpected(error)
+            # Its traceback would keep half a model alive.
+            failure = RefusalError.of(error)
+        finally:
+            release_memory()
+        raise failure
+
+    def _unload(self, models: Future[Captioner]) -> None:
+        if models.exception() is None:
+            models.result().close()
+        release_memory()
+        _log.info("The models are freed.")
+
+    def _answer(self, captioner: Captioner, request: Request) -> None:
+        slot, shot = None if request.own_image else request.camera, request.shot
+        try:
+            if shot is None or request.cancelled():
+                raise CancelledError("The request was withdrawn.")
+            if slot not in self._scenes or self._scenes[slot][0] != shot:
+                self._scenes.pop(slot, None)
+                frame = shot.frame()
+                self._scenes[slot] = (shot, frame, captioner.look(frame))
+            _, frame, scene = self._scenes[slot]
+            self._scenes[slot] = (shot, frame, scene)  # so that the next comparison is by identity
+            request.run(scene)
+            self._show(frame, request)
+        except Exception as error:  # noqa: BLE001
+            if RefusalError.of(error).status == msg.Caption.FAILED:
+                self._scenes.clear()  # What a failing runtime computed is not to be trusted.
+            request.fail(error)
+            _log_unexpected(error)
+
+
+def _log_unexpected(error: Exception) -> None:
+    if not isinstance(error, QuicError):
+        _log.error("An unexpected failure:", exc_info=error)

@@ -1,0 +1,71 @@
+"""Imports point inward, and only the nodes know ROS."""
+
+import ast
+import re
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parents[1] / "quic_ros"
+SOURCES = sorted(PACKAGE.rglob("*.py"))
+
+# What each part may import of the others, directly.
+INWARD = {
+    "__init__": set(),
+    "errors": set(),
+    "sphere": {"errors"},
+    "frames": {"errors", "sphere"},
+    "runtime": {"errors"},
+    "models": {"errors", "runtime"},
+    "captioning": {"errors", "sphere", "frames", "runtime", "models"},
+    "cli": {"errors", "sphere", "frames", "runtime", "models", "captioning"},
+    "nodes": {"errors", "sphere", "frames", "captioning", "msg", "srv", "action"},
+}
+ROS = re.compile(r"rclpy|launch(_ros)?|ament_\w+|rosidl_\w+|cv_bridge|\w+_(msgs|srvs|interfaces)")
+
+
+def imports(source: str, package: str) -> set[str]:
+    names = set()
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            names |= {f"{module}.{alias.name}" for alias in node.names}
+    return names
+
+
+def breaches(source: str, path: Path) -> set[str]:
+    part = path.parts[0].removesuffix(".py")
+    found = set()
+    for name in imports(source, ".".join(("quic_ros", *path.parent.parts))):
+        top, second, *_ = [*name.split("."), ""]
+        outward = top == "quic_ros" and second not in {part, "", *INWARD[part]}
+        if outward or (ROS.fullmatch(top) and part != "nodes"):
+            found.add(name)
+    return found
+
+
+def test_imports_point_inward_and_only_nodes_import_ros():
+    found = {
+        str(path): names
+        for path in (source.relative_to(PACKAGE) for source in SOURCES)
+        if (names := breaches((PACKAGE / path).read_text(), path))
+    }
+    assert SOURCES
+    assert not found
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import rclpy.node",
+        "from sensor_msgs.msg import Image",
+        "from quic_ros import msg",
+        "from ..captioning import Scene",
+        "def late():\n    import quic_ros.nodes.source",
+    ],
+)
+def test_the_check_sees_a_breach_however_it_is_written(source):
+    assert breaches(source, Path("frames/frame.py"))
