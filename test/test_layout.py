@@ -18,8 +18,9 @@ INWARD = {
     "frames": {"errors", "sphere"},
     "runtime": {"errors"},
     "models": {"errors", "runtime"},
-    "captioning": {"errors", "sphere", "frames", "runtime", "models"},
-    "cli": {"errors", "sphere", "frames", "runtime", "models", "captioning"},
+    "context": {"errors", "sphere", "frames", "runtime", "models"},
+    "captioning": {"errors", "sphere", "frames", "runtime", "models", "context"},
+    "cli": {"errors", "sphere", "frames", "runtime", "models", "context", "captioning"},
     "nodes": {"errors", "sphere", "frames", "captioning", "msg", "srv", "action"},
 }
 ROS = re.compile(r"rclpy|launch(_ros)?|ament_\w+|rosidl_\w+|cv_bridge|\w+_(msgs|srvs|interfaces)")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from quic_ros.captioning.wording import continued
 from quic_ros.sphere import Bearing
 
 
@@ -11,7 +12,8 @@ class Region:
 
     bearing: Bearing
     size: float  # angular diameter, radians
-    score: float  # 0 to 1; the best region has the highest
+    score: float  # the probability that the subject is here
+    text: str = ""  # the part of the caption that is about this place, if it covers several
 
 
 @dataclass(frozen=True)
@@ -33,5 +35,9 @@ class Caption:
         """The text as a person would say it, direction first."""
         if self.bearing is None:
             return self.text
-        direction = self.bearing.spoken
-        return f"{direction[0].upper()}{direction[1:]}, {self.text[:1].lower()}{self.text[1:]}"
+        parts = [(region.bearing, region.text) for region in self.regions if region.text]
+        said = "; ".join(
+            f"{bearing.spoken}, {continued(text).removesuffix('.')}"
+            for bearing, text in parts or [(self.bearing, self.text)]
+        )
+        return f"{said[0].upper()}{said[1:]}."

@@ -4,14 +4,13 @@ import argparse
 import sys
 from pathlib import Path
 
+from quic_ros.cli import flags
 from quic_ros.errors import FrameError, QuicError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("image", type=Path, help="one frame, as the camera gives it")
-    parser.add_argument(
-        "--camera", default="equirectangular", metavar="PRESET|FILE", help="default: %(default)s"
-    )
+    flags.add_camera(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="a .png or .jpg")
 
 

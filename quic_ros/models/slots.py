@@ -110,7 +110,9 @@ class Slots:
                 visible[rows, start:stop],
                 np.array(picks or [0], np.int32),
             )
-            call = Call(tokens[rows], sources[rows], self.rows[:start], inputs, self.rows[start:stop])
+            call = Call(
+                tokens[rows], sources[rows], self.rows[:start], inputs, self.rows[start:stop]
+            )
             outputs = [output[: len(picks)] for output in self._run(call)]
             if not np.isfinite(outputs[1]).all():
                 # A mask does not hide NaN, so none may stay for the next batch.

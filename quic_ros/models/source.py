@@ -43,10 +43,11 @@ class Source:
         for file, key in ((bundle.MANIFEST, "family"), ("config.json", "model_type")):
             if (path / file).exists():
                 try:
-                    kind = json.loads((path / file).read_bytes()).get(key)
-                except (ValueError, AttributeError) as error:
+                    config = dict(json.loads((path / file).read_bytes()))
+                except (ValueError, TypeError) as error:
                     raise ModelError(f"{path / file} is not a JSON object: {error}") from error
-                return cls(label, path, _FAMILIES.get(kind))
+                label = config.get("name", label) if file == bundle.MANIFEST else label
+                return cls(label, path, _FAMILIES.get(config.get(key, "")))
         if weight_files(path):
             return cls(label, path, "ofa")  # some OFA repositories hold only a fairseq file
         raise ModelError(f"{path} is not a model: it has neither config.json nor weights.")

@@ -123,7 +123,9 @@ class CompiledWriter(ABC):
     def _batches(self, prompts: Sequence[Prompt], search: Search) -> Iterator[Sequence[Prompt]]:
         while prompts:
             count = min(len(prompts), SEQUENCES // search.beams)
-            while count and not self.fits(prompts[:count], count * search.beams * search.max_tokens):
+            while count and not self.fits(
+                prompts[:count], count * search.beams * search.max_tokens
+            ):
                 count -= 1
             if not count:
                 raise QueryError("The query has more tokens than this model takes; shorten it.")

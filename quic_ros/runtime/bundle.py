@@ -19,6 +19,7 @@ MANIFEST = "bundle.json"
 class Bundle:
     """All of an exported model but its `<graph name>.onnx` files."""
 
+    name: str
     assets: Assets
     graphs: Sequence[Graph]
     precision: Precision
@@ -29,6 +30,7 @@ class Bundle:
             np.save(folder / f"{name}.npy", table)
         manifest = {
             "format": FORMAT,
+            "name": self.name,
             "family": self.assets.family,
             "precision": self.precision,
             "settings": self.assets.settings,
@@ -60,4 +62,4 @@ class Bundle:
             )
             for graph in manifest["graphs"]
         ]
-        return cls(assets, graphs, manifest["precision"])
+        return cls(manifest["name"], assets, graphs, manifest["precision"])

@@ -48,7 +48,9 @@ class _TorchEngine:
     def __call__(self, *inputs: Array | Rows, into: Rows | None = None) -> list[Array]:
         try:
             tensors = [
-                torch.from_numpy(np.array(x, t)).to(self._device) if isinstance(x, np.ndarray) else x
+                torch.from_numpy(np.array(x, t)).to(self._device)
+                if isinstance(x, np.ndarray)
+                else x
                 for x, t in zip(inputs, self._types, strict=True)
             ]
             results = self._module(*tensors)

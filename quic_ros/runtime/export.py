@@ -20,7 +20,8 @@ def export(recipe: Recipe, precision: Precision, folder: Path) -> None:
     blueprint = recipe.build(precision)
     for graph, module in tqdm(blueprint.modules, f"Exporting {recipe.name}", unit="graph"):
         _export_graph(graph, module, precision, folder / f"{graph.name}.onnx")
-    Bundle(blueprint.assets, [graph for graph, _ in blueprint.modules], precision).write(folder)
+    graphs = [graph for graph, _ in blueprint.modules]
+    Bundle(recipe.name, blueprint.assets, graphs, precision).write(folder)
 
 
 def _export_graph(graph: Graph, module: torch.nn.Module, precision: Precision, path: Path) -> None:
@@ -35,7 +36,8 @@ def _export_graph(graph: Graph, module: torch.nn.Module, precision: Precision, p
         {index: axes[axis] for index, axis in enumerate(port.shape) if isinstance(axis, str)}
         for port in graph.inputs
     ]
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # notes on absent optional packages
+    for library in ("torch.onnx", "onnxscript"):  # they remark on much that needs no action
+        logging.getLogger(library).setLevel(logging.ERROR)
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
         torch.onnx.export(

@@ -145,7 +145,10 @@ def test_our_checkpoint_keeps_its_weights_and_prompt_and_states_its_format(tmp_p
     published = Checkpoint.read(hub_folder)
     Checkpoint(published.network, published.tokenizer, " {query}?", 96).write(tmp_path)
     assert_logits(tmp_path, "square")
-    assert (Checkpoint.read(tmp_path).prompt, Checkpoint.read(tmp_path).image_size) == (" {query}?", 96)
+    assert (Checkpoint.read(tmp_path).prompt, Checkpoint.read(tmp_path).image_size) == (
+        " {query}?",
+        96,
+    )
 
     config = tmp_path / "config.json"
     config.write_text(config.read_text().replace('"format": 1', '"format": 2'))

@@ -1,0 +1,72 @@
+"""The 34 topics of QuIC-360 (Maeda et al. 2023), and how to look for each."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Topic:
+    """What a query is about."""
+
+    name: str  # empty for all but the 34
+    noun: str  # as in "No {noun} is visible"
+    examples: tuple[str, ...] = ()  # what the matcher looks for, beside the noun
+    ask: str = ""  # what to ask of the captioner, if not to describe the noun
+    opening: str = "There"
+    spread: bool = False  # whether it may be in several places
+    whole: bool = False  # about the whole scene; then `noun` is only what a survey must see
+
+
+def _things(name: str, noun: str, examples: str = "") -> Topic:
+    return Topic(name, noun, _split(examples), spread=True)
+
+
+def _place(name: str, noun: str, examples: str = "") -> Topic:
+    return Topic(name, noun, _split(examples))
+
+
+def _scene(name: str, sign: str, subject: str, opening: str) -> Topic:
+    return Topic(name, sign, (), f"Describe {subject} in one sentence.", opening, whole=True)
+
+
+def _split(examples: str) -> tuple[str, ...]:
+    return tuple(examples.split(", ")) if examples else ()
+
+
+GENERAL = _scene("", "", "this place", "This is")
+
+TOPICS = (
+    _scene("Location", "", "this location", "This is"),
+    _things("People", "people", "person, man, woman"),
+    _scene("Weather", "sky", "the weather and the sky", "The weather is"),
+    _things("Building", "buildings", "building"),
+    _things("Trees", "trees", "tree"),
+    _scene("Architecture", "buildings", "the architecture", "The architecture"),
+    _scene("Landscape", "sky", "the landscape", "The landscape"),
+    _scene("Interior", "ceiling", "the interior", "The interior"),
+    Topic("What they are doing", "people", ("person",), "What are the people doing?", ""),
+    _things("Cars", "cars", "car"),
+    _things("Small objects", "small objects", "bottle, cup, book, vase, telephone, bag, toy, lamp"),
+    _things("Furniture", "furniture", "sofa, chair, table, bed, desk, cabinet, bench"),
+    _place("Mountains", "mountains"),
+    _things("Plants", "plants", "potted plant, flowers, bush"),
+    _things("Art", "artwork", "painting, sculpture, mural"),
+    _place("Rivers", "river", "canal"),
+    _things("Monuments", "monuments", "monument, statue, ancient ruins"),
+    _scene("Activity", "people", "what is going on here", "There"),
+    _place("Sea", "sea", "ocean"),
+    _place("Street", "street", "road"),
+    _place("Lake", "lake", "pond"),
+    _things("Houses", "houses", "house"),
+    _place("Garden", "garden"),
+    _scene("Happenings", "people", "what is happening here", "There"),
+    _place("Corridor", "corridor", "hallway"),
+    _things("Paintings", "paintings", "painting, framed picture"),
+    _things("Stores", "stores", "shop, storefront, market stall"),
+    _things("Trains", "trains", "train, tram"),
+    _place("Fashion", "clothes", "person, dress, jacket"),
+    _things("Animals", "animals", "dog, cat, bird, horse, cow"),
+    _place("Traffic", "traffic", "cars on a road"),
+    _things("Foods", "food", "fruit, plate of food"),
+    _things("Planes", "airplanes", "airplane"),
+    _place("Accidents", "accident", "car crash"),
+)

@@ -1,0 +1,1 @@
+"""What is in view, and where, before anything is asked."""

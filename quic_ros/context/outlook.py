@@ -1,0 +1,129 @@
+"""Look: a frame as a sphere of embedded cells, and where on it a phrase matches."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from quic_ros.frames import Frame
+from quic_ros.models.siglip import CELLS, Siglip
+from quic_ros.runtime.graph import Array
+from quic_ros.sphere import Bearing, Sector, View
+from quic_ros.sphere.bearings import Rotation, angles
+
+# Rings of (views, elevation, field of view) that cover the sphere, finest where most things are.
+_RINGS = ((10, -8, 62), (6, -52, 78), (4, 52, 88))
+LAYOUT = tuple(
+    View(math.tau * index / count, math.radians(elevation), math.radians(fov))
+    for count, elevation, fov in _RINGS
+    for index in range(count)
+)
+_CELL = LAYOUT[0].fov / CELLS
+_CONTEXT = 0.33  # the share of a cell's score that comes from its whole view
+_BODY = 0.65  # cells belong to a peak down to this share of its height above the median
+_LINK, _REACH, _APART = (math.cos(math.radians(angle)) for angle in (13, 45, 25))
+_SHARPNESS = 150  # how strongly a peak's best cells pull its bearing, per unit of cosine
+_PEAKS = 6
+
+
+@dataclass(frozen=True)
+class Peak:
+    """A place that matches better than its surroundings."""
+
+    bearing: Bearing
+    size: float  # angular diameter
+    match: float  # the cosine of its best cell
+    rise: float  # how far that is above the frame's median
+
+
+def phrase(noun: str) -> str:
+    """What the matcher embeds. This form tells present from absent best, whatever its grammar."""
+    return f"this is a photo of a {noun}."
+
+
+def anchor(frame: Frame) -> float:
+    """A yaw that turns with the picture: its brighter side.
+
+    Views are laid out from here and not from the robot's front, so a robot that only turns gives
+    the models the same pictures, and gets the same answers.
+    """
+    columns = frame.panorama(128, 64, math.pi)[16:48].mean((0, 2))
+    yaws = -math.tau * (np.arange(128) + 0.5) / 128
+    return float(np.angle(columns @ np.exp(1j * yaws)))
+
+
+class Outlook:
+    """The embeddings of one frame: `vectors` of its `views`, and `cells` with their `directions`."""
+
+    def __init__(self, frame: Frame, matcher: Siglip, turn: float) -> None:
+        directions = _directions() @ Rotation(yaw=turn).matrix.T
+        seen = frame.sees(directions)  # [views, cells]
+        used = seen.any(axis=1)
+        self.views = [
+            View(view.yaw + turn, view.elevation, view.fov)
+            for view, keep in zip(LAYOUT, used, strict=True)
+            if keep
+        ]
+        self.vectors, cells = matcher.embed_pictures(frame.views(self.views, matcher.image_size))
+        self.cells = ((1 - _CONTEXT) * cells + _CONTEXT * self.vectors[:, None])[seen[used]]
+        self.directions = directions[seen].astype(np.float32)
+
+    def peaks(self, phrases: Array, sector: Sector | None = None) -> list[Peak]:
+        """Where any of the phrases' vectors matches, best first."""
+        scores = (self.cells @ phrases.T).max(axis=1)
+        floor = float(np.median(scores))
+        free = np.ones(len(scores), bool)
+        if sector is not None:
+            # A sector narrower than a cell still holds part of some.
+            wide = Sector(sector.yaw, max(sector.width, _CELL))
+            free = wide.contains(angles(self.directions)[0])
+        peaks: list[Peak] = []
+        while free.any() and len(peaks) < _PEAKS:
+            top = int(np.where(free, scores, -1).argmax())
+            nearness = self.directions @ self.directions[top]
+            high = scores >= min(floor + _BODY * (scores[top] - floor), scores[top])
+            body = self._connected(top, np.flatnonzero(free & high & (nearness > _REACH)))
+            pull = np.exp(_SHARPNESS * (scores[body] - scores[top]))
+            bearing = Bearing.of(pull @ self.directions[body])
+            radius = np.arccos(np.clip(self.directions[body] @ bearing.vector, -1, 1)).max()
+            size = 2 * float(radius) + _CELL
+            peaks.append(Peak(bearing, size, float(scores[top]), float(scores[top]) - floor))
+            free &= (nearness < _APART) & ~self._touching(body)
+        return peaks
+
+    @property
+    def place(self) -> Array:
+        """A unit vector for the whole frame."""
+        mean = self.vectors.mean(axis=0)
+        return np.asarray(mean / np.linalg.norm(mean))
+
+    def around(self, bearing: Bearing) -> Array:
+        """The indices of the few cells nearest to a bearing."""
+        return np.argsort(self.directions @ -bearing.vector)[:5]
+
+    def novelty(self, other: "Outlook") -> Array:
+        """For each cell, one less its cosine to the likest cell of another frame."""
+        ours, theirs = (
+            cells / np.linalg.norm(cells, axis=1, keepdims=True)
+            for cells in (self.cells, other.cells)
+        )
+        return np.asarray(1 - (ours @ theirs.T).max(axis=1))
+
+    def _touching(self, cells: Array) -> Array:
+        return np.asarray((self.directions @ self.directions[cells].T > _LINK).any(axis=1))
+
+    def _connected(self, start: int, candidates: Array) -> Array:
+        links = self.directions[candidates] @ self.directions[candidates].T > _LINK
+        reached = candidates == start
+        while (grown := links[reached].any(axis=0)).sum() > reached.sum():
+            reached = grown
+        return np.asarray(candidates[reached])
+
+
+@cache
+def _directions() -> Array:
+    """Of each cell's centre: [views, cells, 3]."""
+    centres = (2 * np.arange(CELLS) + 1) / CELLS - 1
+    x, y = np.meshgrid(centres, centres)
+    return np.stack([view.directions(x.ravel(), y.ravel()) for view in LAYOUT])
