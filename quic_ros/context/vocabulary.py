@@ -1,0 +1,16 @@
+"""The everyday things that labels name, and their synonyms."""
+
+from pathlib import Path
+
+_TEXT = Path(__file__).with_suffix(".txt").read_text(encoding="utf-8")
+_LINES = [line.split(", ") for line in _TEXT.splitlines() if line and line[0] != "#"]
+SYNONYMS = {names[0]: tuple(names) for names in _LINES if names[0][0] != "-"}
+THINGS = tuple(SYNONYMS)
+BACKGROUNDS = tuple(names[0][1:] for names in _LINES if names[0][0] == "-")
+_THING = {name: thing for thing, names in SYNONYMS.items() for name in names}
+
+
+def canonical(category: str) -> str:
+    """Our name for a model's category, such as "sofa" for "studio couch, day bed"."""
+    names = [name.strip() for name in category.lower().replace("_", " ").split(",")]
+    return next((_THING[name] for name in names if name in _THING), names[0])
