@@ -27,3 +27,11 @@ class EngineError(QuicError):
 
 class CancelledError(QuicError):
     """The caller withdrew the request."""
+
+
+class StoreError(QuicError):
+    """The store of recorded frames cannot be opened, read or written."""
+
+
+class DiskFullError(StoreError):
+    """Recording has stopped, so that the disk does not fill up."""

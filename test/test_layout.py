@@ -20,7 +20,8 @@ INWARD = {
     "models": {"errors", "runtime"},
     "context": {"errors", "sphere", "frames", "runtime", "models"},
     "captioning": {"errors", "sphere", "frames", "runtime", "models", "context"},
-    "cli": {"errors", "sphere", "frames", "runtime", "models", "context", "captioning"},
+    "memory": {"errors", "sphere", "frames", "runtime", "models", "context"},
+    "cli": {"memory", "errors", "sphere", "frames", "runtime", "models", "context", "captioning"},
     "nodes": {"errors", "sphere", "frames", "captioning", "msg", "srv", "action"},
 }
 ROS = re.compile(r"rclpy|launch(_ros)?|ament_\w+|rosidl_\w+|cv_bridge|\w+_(msgs|srvs|interfaces)")

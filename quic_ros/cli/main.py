@@ -9,7 +9,17 @@ from importlib import import_module
 
 from quic_ros.errors import QuicError
 
-COMMANDS = ("describe", "preview", "compile", "calibrate", "doctor")
+COMMANDS = (
+    "describe",
+    "index",
+    "search",
+    "forget",
+    "reembed",
+    "preview",
+    "compile",
+    "calibrate",
+    "doctor",
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,0 +1,76 @@
+"""The robot's poses in a bag: from its transforms, or from an odometry or pose topic."""
+
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from quic_ros.errors import QuicError
+from quic_ros.frames.bag import TRANSFORMS, Bag, stamp_of
+from quic_ros.memory.pose import SECOND, Pose, PoseTrack
+
+_KINDS = (  # in order of preference
+    "nav_msgs/msg/Odometry",
+    "geometry_msgs/msg/PoseWithCovarianceStamped",
+    "geometry_msgs/msg/PoseStamped",
+)
+_FINEST = SECOND // 50  # a transform is kept no more often, which bounds memory
+_BASES = ("base_link", "base_footprint")
+
+
+class Route:
+    def __init__(self, bag: Bag, run: str, source: str = "") -> None:
+        """`source` is a topic, or the robot's frame among the transforms; by default, either."""
+        self._run = run
+        self._links: list[Pose | PoseTrack] = []  # from the robot outwards
+        if source not in bag.types:
+            self._follow(bag, [source] if source else list(_BASES))
+        topics = [
+            topic
+            for topic, kind in bag.types.items()
+            if kind in _KINDS and (topic == source if source else "goal" not in topic)
+            if source or bag.counts[topic] > 1
+        ]
+        if topics and not self._links:
+            topic = min(topics, key=lambda t: (_KINDS.index(bag.types[t]), -bag.counts[t]))
+            self._links.append(track := PoseTrack())
+            for _, logged, message in bag.messages([topic]):
+                pose = getattr(message.pose, "pose", message.pose)
+                with suppress(QuicError):  # a driver's first poses are often zeros or NaN
+                    numbers = _numbers(pose.position, pose.orientation)
+                    track.add(stamp_of(message, logged), Pose(*numbers, message.header.frame_id))
+        if source and not self._links:
+            raise QuicError(f"{bag.path} has no pose topic or moving TF frame named {source}.")
+
+    def at(self, stamp: int) -> Pose | None:
+        """In the outermost frame that is known then: `odom` until there is a `map`."""
+        pose, moved = Pose((0, 0, 0)), False
+        for link in self._links:
+            if (outer := link if isinstance(link, Pose) else link.at(stamp)) is None:
+                break
+            pose, moved = outer.then(pose), moved or outer is not link
+        return replace(pose, run=self._run) if moved else None
+
+    def _follow(self, bag: Bag, bases: list[str]) -> None:
+        edges: dict[str, dict[int, Any]] = defaultdict(dict)  # by child, and by period or -1
+        topics = [topic for topic, kind in bag.types.items() if kind == TRANSFORMS]
+        for topic, logged, message in bag.messages(topics):
+            for edge in message.transforms:
+                stamp, motion = stamp_of(edge, logged), edge.transform
+                period = -1 if topic.endswith("tf_static") else stamp // _FINEST
+                numbers = _numbers(motion.translation, motion.rotation)
+                entry = stamp, *numbers, edge.header.frame_id.lstrip("/")
+                edges[edge.child_frame_id.lstrip("/")][period] = entry
+        frame = next((base for base in bases if base in edges), "")
+        while frame != "map" and (entries := edges.pop(frame, None)):
+            track = PoseTrack()
+            for stamp, position, orientation, frame in entries.values():
+                with suppress(QuicError):
+                    track.add(stamp, Pose(position, orientation, frame))
+            self._links.append((-1 in entries and track.at(entries[-1][0])) or track)
+        if all(isinstance(link, Pose) for link in self._links):
+            self._links.clear()
+
+
+def _numbers(point: Any, turn: Any) -> tuple[tuple[float, ...], tuple[float, ...]]:  # noqa: ANN401
+    return (point.x, point.y, point.z), (turn.x, turn.y, turn.z, turn.w)
