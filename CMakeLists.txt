@@ -38,7 +38,11 @@ ament_get_python_install_dir(python_dir)
 set(package_dir "${python_dir}/${PROJECT_NAME}")
 if(QUIC_EDITABLE)
   # Without its __init__.py, the generated package extends the checkout's instead of hiding it.
-  install(CODE "file(REMOVE \"${CMAKE_INSTALL_PREFIX}/${package_dir}/__init__.py\")")
+  set(generated "${CMAKE_INSTALL_PREFIX}/${package_dir}")
+  install(CODE "
+    file(GLOB metadata \"${generated}-*.egg-info\")
+    file(REMOVE_RECURSE \"${generated}/__init__.py\" \${metadata})
+  ")
   foreach(folder config launch)
     file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}" "${PROJECT_BINARY_DIR}/${folder}" SYMBOLIC)
     install(FILES "${PROJECT_BINARY_DIR}/${folder}" DESTINATION share/${PROJECT_NAME})

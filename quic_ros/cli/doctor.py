@@ -19,7 +19,17 @@ Finding = tuple[str, int, str]  # the subject, a logging level, and the message
 
 _MARKS = {INFO: "ok", WARNING: "note", ERROR: "FAIL"}
 _LIBRARIES = (
-    *("PIL", "av", "cv2", "filelock", "huggingface_hub", "numpy", "onnx", "onnxscript"),
+    *(
+        "PIL",
+        "av",
+        "cachetools",
+        "cv2",
+        "filelock",
+        "huggingface_hub",
+        "numpy",
+        "onnx",
+        "onnxscript",
+    ),
     *("openvino", "safetensors", "tokenizers", "torch", "tqdm", "transformers", "yaml"),
 )
 

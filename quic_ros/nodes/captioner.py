@@ -3,15 +3,15 @@
 import logging
 import re
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from quic_ros import msg
 from quic_ros.captioning import Options, Query
 from quic_ros.errors import QueryError, QuicError
 from quic_ros.frames import Frame
+from quic_ros.msg import Caption
 from quic_ros.nodes import process
 from quic_ros.nodes.diagnostics import Diagnostics, Health
 from quic_ros.nodes.display import Display
@@ -72,9 +72,9 @@ class CaptionerNode(ManagedNode):
             for name in self._settings.value.cameras
         } or {"default": common}
         self._sources: dict[str, Source] = {}
-        self._vigils: dict[str, Vigil] = {}
+        self._vigils: dict[str, Vigil] = defaultdict(Vigil)
         self._outcomes: Counter[str] = Counter(answered=0, refused=0)
-        self._last: msg.Caption = msg.Caption()
+        self._last: Caption = Caption()
         self._display = Display(self)
         self._worker = Worker(self._show)
         self._server = Server(self, self._ask)
@@ -89,11 +89,9 @@ class CaptionerNode(ManagedNode):
         }
         self._worker.load(self._options.value)
 
-    def activate(self) -> None:
-        self._vigils = {name: Vigil() for name in self._sources}
-
     def deactivate(self) -> None:
         self._worker.stop("The captioner was deactivated or shut down.")
+        self._vigils.clear()
         for source in self._sources.values():
             source.close()
 
@@ -121,7 +119,7 @@ class CaptionerNode(ManagedNode):
             limit = self._settings.value.queue_size
             if len(self._worker.pending) - len(updates) >= limit:
                 raise RefusalError(
-                    msg.Caption.BUSY,
+                    Caption.BUSY,
                     f"{limit} requests are waiting. Ask later, or raise queue_size.",
                 )
             for update in updates:
@@ -136,7 +134,7 @@ class CaptionerNode(ManagedNode):
             names = ", ".join(self._cameras)
             raise QueryError(f"There is no camera {request.camera!r:.60}; choose from {names}.")
         if not self.active:
-            raise RefusalError(msg.Caption.FAILED, self._inactive)
+            raise RefusalError(Caption.FAILED, self._inactive)
         self._worker.ready()
         source = self._sources[request.camera]
         raw, packed = asked.image, asked.compressed_image
@@ -153,9 +151,10 @@ class CaptionerNode(ManagedNode):
             source.refresh()
         settings = self._settings.value
         if not settings.standing_queries:
-            self._vigils = {name: Vigil() for name in self._sources}
+            self._vigils.clear()
             return
-        name, vigil = min(self._vigils.items(), key=lambda item: item[1].updated)
+        name = min(self._sources, key=lambda name: self._vigils[name].updated)
+        vigil = self._vigils[name]
         if self._worker.pending or time.monotonic() - vigil.updated < settings.standing_period:
             return
         update = Update(name, settings.standing_queries, vigil)
@@ -172,9 +171,9 @@ class CaptionerNode(ManagedNode):
             answers = request.answers.result()
             for message, caption in answers:
                 self._outcomes["answered" if caption else "refused"] += 1
-                if caption or (message.status == msg.Caption.FAILED and self.active):
+                if caption or (message.status == Caption.FAILED and self.active):
                     self._last = message
-                if (caption or message.status == msg.Caption.BAD_FRAME) and not request.own_image:
+                if (caption or message.status == Caption.BAD_FRAME) and not request.own_image:
                     self._sources[request.camera].fault = message.reason
             self._server.publish(answers)
 
@@ -194,7 +193,7 @@ class CaptionerNode(ManagedNode):
             level, message = logging.WARNING, self._inactive
         elif queue >= self._settings.value.queue_size:
             level, message = logging.WARNING, "The queue is full."
-        elif last.status == msg.Caption.FAILED:
+        elif last.status == Caption.FAILED:
             level, message = logging.ERROR, f"The last query failed. {last.reason}"
         else:
             level, message = logging.INFO, f"Ask on {self.resolve_topic_name('query')}."

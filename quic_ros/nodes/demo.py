@@ -8,17 +8,20 @@ import signal
 import sys
 from pathlib import Path
 
-from quic_ros import msg, srv
-from quic_ros.captioning import Caption, Region
+from std_msgs.msg import String
+
 from quic_ros.errors import QuicError
+from quic_ros.msg import Caption
 from quic_ros.nodes.sandbox import Sandbox
-from quic_ros.sphere import Bearing
+from quic_ros.srv import Describe
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 QUESTIONS = (("interior", "Furniture"), ("interior", "Cars"), ("city", "Buildings"))
 
 
 def demonstrate(sandbox: Sandbox, arguments: list[str]) -> None:
+    sentences: list[String] = []
+    sandbox.node.create_subscription(String, "caption_text", sentences.append, 10)
     cameras = list(dict(QUESTIONS))
     for camera in cameras:
         names = ["-r", f"__node:={camera}_player", "-r", f"image:={camera}/image"]
@@ -28,22 +31,18 @@ def demonstrate(sandbox: Sandbox, arguments: list[str]) -> None:
     for part in ("models", *(f"camera {camera}" for camera in cameras)):
         sandbox.ready(part, math.inf)
 
-    client = sandbox.node.create_client(srv.Describe, "describe")
+    client = sandbox.node.create_client(Describe, "describe")
     for camera, query in QUESTIONS:
-        request = srv.Describe.Request(camera=camera, queries=[query])
+        request = Describe.Request(camera=camera, queries=[query])
         [answer] = sandbox.call(client, request, timeout=600).captions
-        if answer.status != msg.Caption.OK:
+        if answer.status != Caption.OK:
             raise QuicError(answer.reason)
-        print(f"\n{SAMPLES / camera}.jpg, asked {query!r}:\n  {_spoken(answer)}")
+        sentence = sandbox.wait(lambda: sentences).pop()
+        print(f"\n{SAMPLES / camera}.jpg, asked {query!r}:\n  {sentence.data}")
         print(f"  ({_figures(answer)})", flush=True)
 
 
-def _spoken(answer: msg.Caption) -> str:
-    regions = [Region(Bearing(r.yaw, r.elevation), r.size, r.score) for r in answer.regions]
-    return Caption(answer.query, answer.text, answer.found, answer.confidence, (*regions,)).spoken
-
-
-def _figures(answer: msg.Caption) -> str:
+def _figures(answer: Caption) -> str:
     figures = [f"{answer.latency:.2f} s"]
     if not math.isnan(answer.confidence):
         figures.append(f"in view with probability {answer.confidence:.2f}")

@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -13,14 +13,15 @@ from quic_ros.frames import Frame, H264Stream, Pixels, decode_compressed, decode
 from quic_ros.sphere import Camera
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Shot:
-    """A frame that is not decoded yet. Shots with the same bytes and camera are equal."""
+    """A frame that is not decoded yet."""
 
     camera: Camera
-    content: object
-    decode: Callable[[], Pixels] = field(compare=False)
-    header: Header = field(compare=False)
+    layout: object  # all else that decoding depends on
+    data: "array[int]"
+    decode: Callable[[], Pixels]
+    header: Header
 
     @classmethod
     def of(
@@ -28,28 +29,30 @@ class Shot:
     ) -> "Shot":
         """An H.264 packet must have been pushed to `stream`; without one it stands alone."""
         if isinstance(message, Image):
-            layout = (message.encoding, message.width, message.height, message.step)
-            fields = (message.data, *layout, bool(message.is_bigendian))
-            return cls(camera, fields, partial(decode_raw, *fields), message.header)
+            shape = (message.width, message.height, message.step, bool(message.is_bigendian))
+            decode = partial(decode_raw, message.data, message.encoding, *shape)
+            return cls(camera, (message.encoding, shape), message.data, decode, message.header)
         if not is_video(message.format):
-            packed = (message.data, message.format)
-            return cls(camera, packed, partial(decode_compressed, *packed), message.header)
+            decode = partial(decode_compressed, message.data, message.format)
+            return cls(camera, message.format, message.data, decode, message.header)
         if stream is None:
             stream = H264Stream()
             stream.push(message.data)
-        # A packet's bytes do not determine its picture, so only the same packet is equal.
-        return cls(camera, _Identity(message), stream.snapshot(), message.header)
+        # A packet's bytes do not determine its picture, so it repeats only itself.
+        return cls(camera, id(message.data), message.data, stream.snapshot(), message.header)
+
+    def repeats(self, other: "Shot") -> bool:
+        """Whether both would decode to the same frame."""
+        if (self.camera, self.layout) != (other.camera, other.layout):
+            return False
+        mine, theirs = np.frombuffer(self.data, np.uint8), np.frombuffer(other.data, np.uint8)
+        # A live camera's noise shows in a sample, which spares reading all of both.
+        return self.data is other.data or (
+            np.array_equal(mine[::9973], theirs[::9973]) and np.array_equal(mine, theirs)
+        )
 
     def frame(self) -> Frame:
         return Frame(self.decode(), self.camera)
-
-
-@dataclass(frozen=True)
-class _Identity:
-    of: object
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Identity) and self.of is other.of
 
 
 def calibrated(camera: Camera, info: CameraInfo, rectified: bool) -> Camera:

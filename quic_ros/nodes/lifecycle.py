@@ -14,7 +14,7 @@ _log = logging.getLogger(__name__)
 
 
 class ManagedNode(LifecycleNode):
-    """Subclasses fill in `configure`, `activate`, `deactivate` and `cleanup`."""
+    """Subclasses work while `active`, and fill in `configure`, `deactivate` and `cleanup`."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
@@ -25,9 +25,6 @@ class ManagedNode(LifecycleNode):
 
     def configure(self) -> None:
         """Raise QuicError to stay unconfigured."""
-
-    def activate(self) -> None:
-        """Start work."""
 
     def deactivate(self) -> None:
         """Stop work."""
@@ -58,7 +55,6 @@ class ManagedNode(LifecycleNode):
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         self.active = True
-        self.activate()
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:

@@ -1,6 +1,5 @@
 """Declare, describe and validate a node's parameters from the fields of a frozen dataclass."""
 
-import math
 from collections.abc import Callable
 from dataclasses import field, fields, replace
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -83,8 +82,6 @@ class Parameters(Generic[Schema]):
             name, value = self._fields[parameter.name].name, parameter.value
             if isinstance(getattr(self._defaults, name), tuple):
                 value = _strings(parameter)
-            elif isinstance(value, float) and math.isnan(value):  # It passes ROS's range check.
-                raise QuicError(f"{parameter.name} must be a number.")
             values[name] = value
         return replace(self._defaults, **values)
 

@@ -18,7 +18,7 @@ from quic_ros.errors import QuicError
 from quic_ros.nodes.process import keep_large_buffers
 from quic_ros.nodes.source import Source, SourceSettings, image_topics
 
-_DISCOVERY = 2.0  # seconds
+_DISCOVERY = 7  # seconds at most; a participant that missed us is told again after 3
 _MOST_TOPICS = 4
 
 Finding = tuple[str, int, str]  # the subject, a logging level, and the message
@@ -55,7 +55,11 @@ def findings(camera: str, topic: str = "") -> Iterator[Finding]:
         logging.INFO,
         f"Works, with {get_rmw_implementation_identifier()} on domain {domain}.",
     )
-    _listen(node, _DISCOVERY)
+    for _ in range(_DISCOVERY):
+        seen = image_topics(node)
+        _listen(node, 1)  # also for a second after the first, so that others can follow
+        if seen:
+            break
     topics = [topic] if topic else image_topics(node)[:_MOST_TOPICS]
     if not topics:
         advice = "Start the camera's driver, with the same ROS_DOMAIN_ID."

@@ -76,11 +76,7 @@ class Request:
         """Find the answers, on the worker's thread."""
         good = {number: query for number, query in self._asked if number not in self._bad}
         captions = self._describe(scene, good) if good else {}
-        surveyed = []
-        if self._survey:
-            on_text = self._relay(lambda query: [self._extra_ids[query]])
-            surveyed = scene.survey(self._sector, on_text, self.cancelled)
-        self.answer(captions, surveyed)
+        self.answer(captions, self._surveyed(scene) if self._survey else [])
 
     def answer(self, captions: dict[int, Caption], extra: Sequence[Caption]) -> None:
         self._settle(
@@ -102,13 +98,22 @@ class Request:
         try:
             found = scene.describe_all([*queries.values()], self._sector, on_text, self.cancelled)
         except QueryError as error:
-            # Only the model's tokenizer can tell that a query is too long; spare the others.
+            # Some queries prove bad only on this model or sector. Spare the others.
             if len(queries) == 1:
                 self._bad |= dict.fromkeys(queries, RefusalError.of(error))
                 return {}
             singles = (self._describe(scene, {n: query}) for n, query in queries.items())
             return {n: caption for single in singles for n, caption in single.items()}
         return dict(zip(queries, found, strict=True))
+
+    def _surveyed(self, scene: Scene) -> list[Caption]:
+        on_text = self._relay(lambda query: [self._extra_ids[query]])
+        try:
+            return scene.survey(self._sector, on_text, self.cancelled)
+        except QueryError as error:  # The queries that came with it keep their answers.
+            self._asked.append((number := next(_ids), ""))
+            self._bad[number], self._survey = RefusalError.of(error), False
+            return []
 
     def _relay(self, ids: Callable[[str], list[int]]) -> Callable[[str, str], None] | None:
         def relay(query: str, text: str) -> None:
@@ -141,6 +146,7 @@ class Request:
                 elevation=float(region.bearing.elevation),
                 size=float(region.size),
                 score=float(region.score),
+                text=region.text,
             )
             for region in outcome.regions
         ]

@@ -13,9 +13,11 @@ from rclpy.task import Future
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import String
 
-from quic_ros import action, msg, srv
+from quic_ros.action import Describe as DescribeStream
 from quic_ros.errors import CancelledError
+from quic_ros.msg import Caption
 from quic_ros.nodes.request import Answer, Request
+from quic_ros.srv import Describe
 
 OnText = Callable[[int, str, str], None]
 
@@ -30,16 +32,16 @@ class Server:
         self._node, self._ask = node, ask
         self._goals: dict[bytes, Request] = {}
         self._last_reason = ""
-        self._captions = node.create_publisher(msg.Caption, "caption", _BURST)
+        self._captions = node.create_publisher(Caption, "caption", _BURST)
         self._texts = node.create_publisher(String, "caption_text", _BURST)
         node.create_subscription(String, "query", self._query, _BURST)
         waiting = ReentrantCallbackGroup()  # Many calls can await their answers at once.
         node.create_service(
-            srv.Describe, "describe", self._describe, qos_profile=_BURST, callback_group=waiting
+            Describe, "describe", self._describe, qos_profile=_BURST, callback_group=waiting
         )
         ActionServer(
             node,
-            action.Describe,
+            DescribeStream,
             "describe_stream",
             self._stream,
             callback_group=waiting,
@@ -58,22 +60,22 @@ class Server:
             if caption:
                 self._texts.publish(String(data=caption.spoken))
             elif message.reason != self._last_reason:
-                _log.warning("No answer to %.80r: %s", message.query, message.reason)
+                _log.warning("No answer to %r: %s", message.query[:60], message.reason)
             self._last_reason = message.reason
 
     def _query(self, query: String) -> None:
         # As a task, it runs after a frame that arrived together with it has been taken.
-        self._node.executor.create_task(self._ask, srv.Describe.Request(queries=[query.data]), None)
+        self._node.executor.create_task(self._ask, Describe.Request(queries=[query.data]), None)
 
     async def _describe(
-        self, asked: srv.Describe.Request, response: srv.Describe.Response
-    ) -> srv.Describe.Response:
+        self, asked: Describe.Request, response: Describe.Response
+    ) -> Describe.Response:
         response.captions = await self._captions_of(self._take(asked))
         return response
 
     def _accept(self, goal: ServerGoalHandle) -> None:
         def stream(number: int, query: str, text: str) -> None:
-            goal.publish_feedback(action.Describe.Feedback(id=number, query=query, text=text))
+            goal.publish_feedback(DescribeStream.Feedback(id=number, query=query, text=text))
 
         self._goals[bytes(goal.goal_id.uuid)] = self._take(goal.request, stream)
         goal.execute()
@@ -83,17 +85,17 @@ class Server:
             request.fail(CancelledError("The client cancelled the goal."))
         return CancelResponse.ACCEPT
 
-    async def _stream(self, goal: ServerGoalHandle) -> action.Describe.Result:
+    async def _stream(self, goal: ServerGoalHandle) -> DescribeStream.Result:
         key = bytes(goal.goal_id.uuid)
         captions = await self._captions_of(self._goals[key])
         del self._goals[key]
         if goal.is_cancel_requested:
             goal.canceled()
-        elif captions and all(caption.status != msg.Caption.OK for caption in captions):
+        elif captions and all(caption.status != Caption.OK for caption in captions):
             goal.abort()
         else:
             goal.succeed()
-        return action.Describe.Result(captions=captions)
+        return DescribeStream.Result(captions=captions)
 
     def _take(self, asked: Any, on_text: OnText | None = None) -> Request:  # noqa: ANN401
         request = self._ask(asked, on_text)
@@ -101,7 +103,7 @@ class Server:
         asked.image, asked.compressed_image, asked.queries = Image(), CompressedImage(), []
         return request
 
-    async def _captions_of(self, request: Request) -> list[msg.Caption]:
+    async def _captions_of(self, request: Request) -> list[Caption]:
         executor = self._node.executor
         done = Future(executor=executor)
         # rclpy's futures are not safe across threads, and only a task wakes its executor.

@@ -63,6 +63,13 @@ class Source:
             )
         self._forget()
 
+    def _forget(self) -> None:
+        self._message: Image | CompressedImage | None = None
+        self._stream = H264Stream()
+        self._arrivals: deque[float] = deque(maxlen=64)
+        self._since: float | None = None
+        self._count = 0
+
     def refresh(self) -> None:
         self._since = self._since or time.monotonic()
         for follower in self._followers:
@@ -159,13 +166,6 @@ class Source:
 
     def _calibrate(self, info: CameraInfo) -> None:
         self._info = info if info.k[0] else None  # Zero is how drivers say "not calibrated".
-
-    def _forget(self) -> None:
-        self._message: Image | CompressedImage | None = None
-        self._stream = H264Stream()
-        self._arrivals: deque[float] = deque(maxlen=64)
-        self._since: float | None = None
-        self._count = 0
 
 
 def image_topics(node: Node) -> list[str]:

@@ -4,13 +4,13 @@ import math
 import time
 from collections.abc import Sequence
 
-from quic_ros import msg
 from quic_ros.captioning import Scene, Watch
+from quic_ros.msg import Caption
 from quic_ros.nodes.refusal import RefusalError
 from quic_ros.nodes.request import Request
 
 # A fault is announced once. These pass unannounced, since the next update will get past them.
-_PASSING = (msg.Caption.CANCELLED, msg.Caption.LOADING, msg.Caption.NO_FRAME)
+_PASSING = (Caption.CANCELLED, Caption.LOADING, Caption.NO_FRAME)
 
 
 class Vigil:
@@ -47,7 +47,7 @@ class Update(Request):
 
     def fail(self, error: BaseException) -> None:
         status = RefusalError.of(error).status
-        if status != msg.Caption.CANCELLED:
+        if status != Caption.CANCELLED:
             self._vigil.updated = time.monotonic()
         if status not in _PASSING and self._vigil.announced != (status, self._queries):
             self._vigil.announced = (status, self._queries)

@@ -4,10 +4,10 @@ import logging
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from quic_ros import msg
 from quic_ros.captioning import Captioner, Options, Scene
 from quic_ros.errors import CancelledError, QuicError
 from quic_ros.frames import Frame
+from quic_ros.msg import Caption
 from quic_ros.nodes.diagnostics import Health
 from quic_ros.nodes.images import Shot
 from quic_ros.nodes.process import release_memory
@@ -27,7 +27,7 @@ class Worker:
         self._thread = ThreadPoolExecutor(1, "inference")
         self._models: Future[Captioner] = Future()
         self._requests: list[Request] = []
-        self._scenes: dict[str | None, tuple[Shot, Frame, Scene]] = {}  # the last of each camera
+        self._scenes: dict[str | None, tuple[Shot, Scene]] = {}  # the last of each camera
 
     def load(self, options: Options) -> None:
         self._models = self._thread.submit(self._load, options)
@@ -40,10 +40,10 @@ class Worker:
     def ready(self) -> Captioner:
         """The models, or a RefusalError that says why they cannot answer."""
         if not self._models.done():
-            raise RefusalError(msg.Caption.LOADING, _LOADING)
+            raise RefusalError(Caption.LOADING, _LOADING)
         if error := self._models.exception():
             reason = f"The models did not load. {RefusalError.of(error)}"
-            raise RefusalError(msg.Caption.FAILED, reason)
+            raise RefusalError(Caption.FAILED, reason)
         return self._models.result()
 
     @property
@@ -59,15 +59,16 @@ class Worker:
 
     def stop(self, reason: str) -> None:
         """Answer everything that is pending as cancelled, now, and drop the frames."""
-        for request in self.pending:
+        for request in reversed(self.pending):  # or the thread would go on to the next
             request.fail(CancelledError(reason))
+        self._requests.clear()
         self._thread.submit(self._scenes.clear)
 
     def health(self) -> Health:
         try:
             runtime = self.ready().runtime
         except RefusalError as refusal:
-            loading = refusal.status == msg.Caption.LOADING
+            loading = refusal.status == Caption.LOADING
             return Health("models", logging.WARNING if loading else logging.ERROR, str(refusal))
         return Health("models", logging.INFO, "Ready.", {"runtime": runtime})
 
@@ -93,16 +94,14 @@ class Worker:
         try:
             if shot is None or request.cancelled():
                 raise CancelledError("The request was withdrawn.")
-            if slot not in self._scenes or self._scenes[slot][0] != shot:
-                self._scenes.pop(slot, None)
-                frame = shot.frame()
-                self._scenes[slot] = (shot, frame, captioner.look(frame))
-            _, frame, scene = self._scenes[slot]
-            self._scenes[slot] = (shot, frame, scene)  # so that the next comparison is by identity
+            seen, scene = self._scenes.pop(slot, (None, None))
+            if not (scene and seen and shot.repeats(seen)):
+                scene = captioner.look(shot.frame())
+            self._scenes[slot] = (shot, scene)
             request.run(scene)
-            self._show(frame, request)
+            self._show(scene.frame, request)
         except Exception as error:  # noqa: BLE001
-            if RefusalError.of(error).status == msg.Caption.FAILED:
+            if RefusalError.of(error).status == Caption.FAILED:
                 self._scenes.clear()  # What a failing runtime computed is not to be trusted.
             request.fail(error)
             _log_unexpected(error)

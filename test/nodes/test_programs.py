@@ -1,0 +1,100 @@
+"""The ways in: the demo, the doctor and the launch file."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from rcl_interfaces.srv import GetParameters
+from rclpy.parameter import parameter_value_to_python
+
+from quic_ros import srv
+from quic_ros.nodes.sandbox import stay_on_loopback
+from test.miniature import CAPTIONS
+from test.nodes.harness import LOADING_TIME, ROOT, Camera, packed, raw
+
+pytestmark = pytest.mark.usefixtures("scratch_cache")
+
+
+def python(*arguments, **environment):
+    return subprocess.run(
+        [sys.executable, *arguments],
+        capture_output=True,
+        text=True,
+        timeout=LOADING_TIME,
+        env=os.environ | environment,
+    )
+
+
+def demo(parameters):
+    words = (word for k, v in parameters.items() for word in ("-p", f"{k}:={json.dumps(v)}"))
+    return python("-m", "quic_ros.nodes.demo", *words)
+
+
+def doctor(*arguments, **environment):
+    main = "import sys; from quic_ros.cli.main import main; sys.exit(main())"
+    done = python("-c", main, "doctor", *arguments, **environment)
+    assert "Traceback" not in done.stderr
+    lines = [line.split(maxsplit=2) for line in done.stdout.splitlines()]
+    return done.returncode, {subject: (mark, message) for mark, subject, message in lines}
+
+
+def test_the_demo_prints_three_answers_and_exits(miniature):
+    done = demo(miniature)
+    assert done.returncode == 0, done.stderr
+    assert CAPTIONS["interior", "Furniture"] in done.stdout
+    assert done.stdout.count(", asked ") == 3
+
+
+def test_the_demo_fails_with_the_cause_when_the_model_does_not_load(miniature, tmp_path):
+    done = demo(miniature | {"model": str(tmp_path)})
+    assert done.returncode == 1
+    assert str(tmp_path) in done.stderr.partition("The demo failed.")[2]
+
+
+def test_the_doctor_finds_a_working_camera_by_itself(bare):
+    with Camera(bare, packed("city"), "theta/image/compressed"):
+        _, found = doctor()
+    assert found.keys() == {"Python", "GPU", "TensorRT", "Engines", "ROS", "Camera"}
+    assert [found[subject][0] for subject in ("Python", "ROS", "Camera")] == ["ok"] * 3
+    assert f"{bare.namespace}/theta/image/compressed" in found["Camera"][1]
+
+
+def test_the_doctor_names_the_right_topic_and_the_missing_engines(bare):
+    with Camera(bare, raw("city"), "theta/image_raw"):
+        status, found = doctor("--image", "/camera/image", QUIC_CACHE=str(bare.folder / "none"))
+    assert (status, found["Camera"][0]) == (1, "FAIL")
+    assert f"Try image:={bare.namespace}/theta/image_raw" in found["Camera"][1]
+    assert "quic compile" in found["Engines"][1]
+
+
+def test_the_doctor_outlives_a_broken_ros():
+    stay_on_loopback()
+    status, found = doctor(RMW_IMPLEMENTATION="rmw_missing_cpp")
+    assert (status, found["ROS"][0]) == (1, "FAIL")
+
+
+def test_launch_arguments_override_the_parameters_file_only_when_given(bare, miniature):
+    pytest.importorskip("launch_ros", reason="launch_ros has no wheel; source a ROS to test launch")
+    file = bare.folder / "robot.yaml"
+    mine = {"runtime": "cpu", "method": "check", "queue_size": 3}
+    file.write_text(json.dumps({"/quic/captioner": {"ros__parameters": mine}}))
+    command = [
+        "ros2",
+        "launch",
+        str(ROOT / "launch" / "captioner.launch.py"),
+        f"params_file:={file}",
+    ]
+    command += [f"model:={miniature['model']}", "method:=paper", "image:=/theta/compressed"]
+    bare.children.append(launch := subprocess.Popen(command, stdin=subprocess.DEVNULL))
+    bare.service = bare.node.create_client(srv.Describe, "/quic/describe")
+    with Camera(bare, packed("city"), "/theta/compressed"):
+        bare.wait(lambda: bare.describe("Weather")[0].text, LOADING_TIME)
+        assert bare.describe("Weather")[0].text == CAPTIONS["city", "Weather"]
+    client = bare.node.create_client(GetParameters, "/quic/captioner/get_parameters")
+    values = bare.call(client, GetParameters.Request(names=[*mine])).values
+    assert [*map(parameter_value_to_python, values)] == ["cpu", "paper", 3]
+    launch.send_signal(signal.SIGINT)
+    assert launch.wait(20) == 0
