@@ -1,44 +1,45 @@
 """A frame's visual context: the labels of its sources, filtered and merged."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
-import numpy as np
-
-from quic_ros.context.labels import Label
-from quic_ros.context.outlook import Outlook, phrase
-from quic_ros.context.vocabulary import BACKGROUNDS, THINGS
-from quic_ros.errors import ModelError
+from quic_ros.context.labels import Label, Recogniser, Sighting, merge
+from quic_ros.context.matching import Matching
+from quic_ros.context.outlook import Outlook
 from quic_ros.frames import Frame
 from quic_ros.models.siglip import Siglip
-from quic_ros.runtime import cache
-from quic_ros.runtime.graph import Array
-from quic_ros.sphere import Bearing
 
 
+@dataclass(frozen=True)
 class VisualContext:
-    def __init__(self, vectors: Array) -> None:
-        self._vectors = vectors
+    """Names the things in a frame. Use it from one thread at a time."""
+
+    recognisers: Mapping[str, Recogniser]
 
     @classmethod
     def load(cls, sources: Sequence[str], matcher: Siglip) -> "VisualContext":
-        if list(sources) != ["matcher"]:
-            raise ModelError("The only source of visual context is matcher.")
-        phrases = [phrase(name) for name in THINGS + BACKGROUNDS]
-        key = cache.digest(phrases, matcher.embed_phrases(["which model is this?"]).tobytes())
-        folder = cache.obtain(
-            "vocabulary", key, lambda to: np.save(to / "vectors", matcher.embed_phrases(phrases))
-        )
-        return cls(np.load(folder / "vectors.npy"))
+        """Each source is "matcher", or the name or path of a classifier, a detector or a CLIP."""
+        return cls({source: _load(source, matcher) for source in dict.fromkeys(sources)})
 
     def extract(self, frame: Frame, outlook: Outlook) -> tuple[Label, ...]:
-        """Best first."""
-        shares = np.exp(150 * (outlook.cells @ self._vectors.T).astype(float))
-        shares /= shares.sum(axis=1, keepdims=True)
-        labels = (
-            Label(
-                name, float(share.max()), Bearing.of(outlook.directions[share.argmax()]), "matcher"
-            )
-            for name, share in zip(THINGS, shares.T, strict=False)
-            if share.max() > 0.7
+        """Best first. A name repeats for things in different directions."""
+        return self.labels(
+            {source: each.sight(frame, outlook) for source, each in self.recognisers.items()}
         )
-        return tuple(sorted(labels, key=lambda label: -label.confidence))
+
+    def labels(self, sightings: Mapping[str, Iterable[Sighting]]) -> tuple[Label, ...]:
+        """The believable sightings of each source, merged."""
+        return merge(
+            {
+                source: [x for x in own if x.confidence >= self.recognisers[source].threshold]
+                for source, own in sightings.items()
+            }
+        )
+
+
+def _load(source: str, matcher: Siglip) -> Recogniser:
+    if source == "matcher":
+        return Matching(matcher)
+    from quic_ros.context.networks import load_network  # It imports torch.
+
+    return load_network(source)

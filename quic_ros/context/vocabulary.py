@@ -13,4 +13,5 @@ _THING = {name: thing for thing, names in SYNONYMS.items() for name in names}
 def canonical(category: str) -> str:
     """Our name for a model's category, such as "sofa" for "studio couch, day bed"."""
     names = [name.strip() for name in category.lower().replace("_", " ").split(",")]
-    return next((_THING[name] for name in names if name in _THING), names[0])
+    known = [name for name in names if name in _THING]
+    return _THING[max(known, key=len)] if known else names[0]  # the longest is the least ambiguous
