@@ -48,4 +48,8 @@ class _Mended(io.FileIO):
         self.seek(len(rest), io.SEEK_CUR)
         return len(rest)
 
-    readall = io.RawIOBase.readall  # FileIO's own would not go through readinto
+    def readall(self) -> bytes:
+        rest = bytearray(self._end + len(_FOOTER) - self.tell())
+        done = self.readinto(rest)
+        self.readinto(memoryview(rest)[done:])
+        return bytes(rest)

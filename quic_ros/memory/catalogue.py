@@ -3,6 +3,7 @@
 import numpy as np
 
 from quic_ros.errors import QueryError
+from quic_ros.memory.embedding import place
 from quic_ros.memory.options import SearchOptions
 from quic_ros.memory.sql import Database
 from quic_ros.runtime.graph import Array
@@ -11,6 +12,8 @@ _NAMED = ("camera", "frame", "run")
 _ROW = np.dtype(
     [("id", "i8"), ("stamp", "i8"), *((name, "i4") for name in _NAMED), ("x", "f8"), ("y", "f8")]
 )
+_SAMPLE = 256  # frames
+_ONE_SCENE = 0.97  # the cosine of two frames' mean views, from which they show the same place
 _LASTING = "map"  # the frame that outlives a run (REP-105)
 
 
@@ -19,6 +22,8 @@ class Catalogue:
         self._database = database
         self._revision = None
         self._codes: dict[str | None, int] = {None: 0}
+        self._counted = 0
+        self.scenes = 0.0  # about how many distinct ones the frames show
         self.rows = np.empty(0, _ROW)  # in order of id
 
     def refresh(self) -> bool:
@@ -33,6 +38,8 @@ class Catalogue:
             ]
             held = np.concatenate([held, np.array(rows, _ROW)])
         self.rows, self._revision = held, revision
+        if len(held) and (revised or len(held) > 1.05 * self._counted):
+            self.scenes, self._counted = self._count_scenes(), len(held)
         return revised
 
     def select(self, options: SearchOptions) -> Array:
@@ -63,3 +70,11 @@ class Catalogue:
         if options.until is not None:
             keep &= rows["stamp"] <= options.until
         return rows if keep.all() else rows.compress(keep)
+
+    def _count_scenes(self) -> float:
+        """From an even sample, by the estimator of Charikar et al. for distinct values."""
+        frames = self.rows["id"]
+        sample = frames[:: -(-len(frames) // _SAMPLE)].tolist()
+        places = np.stack([place(self._database.views(frame, frame)[1]) for frame in sample])
+        alike = (places @ places.T >= _ONE_SCENE).sum(axis=1)
+        return float(np.where(alike == 1, (len(frames) / len(sample)) ** 0.5, 1 / alike).sum())

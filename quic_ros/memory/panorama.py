@@ -15,6 +15,8 @@ from quic_ros.sphere import PRESETS, Camera
 from quic_ros.sphere.bearings import angles
 
 _WIDEST = 2048
+_SPOTS = (128, 64)  # each about 3° wide
+_NOTICEABLE = 20  # of 255 levels
 _ROWS = 90  # of the map of what the camera saw, which travels as the JPEG's comment
 
 
@@ -32,6 +34,13 @@ def encode(frame: Frame) -> bytes:
     return to_jpeg(frame.panorama(2 * height, height), _coverage(frame.camera, aspect))
 
 
+def differ(one: bytes, other: bytes) -> bool:
+    """Whether any spot of two panoramas differs by more than noise and exposure explain."""
+    before, after = (_spots(jpeg) for jpeg in (one, other))
+    gain = np.median((after + 1) / (before + 1))
+    return bool(np.abs(after - np.minimum(gain * before, 255)).max() > _NOTICEABLE)
+
+
 class Panorama(Frame):
     """A stored frame, which still knows in which directions its camera saw nothing."""
 
@@ -46,6 +55,11 @@ class Panorama(Frame):
         rows = ((0.5 - elevation / math.pi) * _ROWS).astype(int).clip(0, _ROWS - 1)
         columns = ((1 - yaw / math.pi) * _ROWS).astype(int) % (2 * _ROWS)
         return self._seen[rows, columns]
+
+
+def _spots(jpeg: bytes) -> NDArray[np.float32]:
+    picture = Image.fromarray(decode_compressed(jpeg, "jpeg"))
+    return np.asarray(picture.resize(_SPOTS, Image.Resampling.BOX), np.float32)
 
 
 @lru_cache(maxsize=16)

@@ -5,11 +5,12 @@ import math
 from cachetools import LRUCache
 
 from quic_ros.memory.keyframe import Keyframe
+from quic_ros.memory.panorama import differ
 from quic_ros.memory.writer import Writer
 
 _MOVED = 0.5  # metres
 _TURNED = math.radians(45)
-_NOVEL = 0.1
+_NOVEL = 0.18  # a ball 8° wide gives about 0.23, and a slight shake 0.15
 _REMEMBERED = 1024  # frames, and frames' worth of captions that wait for theirs
 
 
@@ -22,7 +23,9 @@ def changed(kept: Keyframe, new: Keyframe) -> bool:
         turn = abs(math.remainder(now.yaw - before.yaw, math.tau))
         if math.dist(before.position, now.position) >= _MOVED or turn >= _TURNED:
             return True
-    return new.embedding.patches.novelty(kept.embedding.patches) >= _NOVEL
+    # Pixels rule out sensor noise, which sways cells; cells rule out a mere turn or shake.
+    moved = differ(kept.jpeg, new.jpeg)
+    return moved and new.embedding.cells.novelty(kept.embedding.cells) >= _NOVEL
 
 
 class Recorder:

@@ -12,7 +12,7 @@ import numpy as np
 
 from quic_ros.context.labels import Label
 from quic_ros.errors import StoreError
-from quic_ros.memory.embedding import MAX_VIEWS, Embedding, Patches
+from quic_ros.memory.embedding import MAX_VIEWS, Cells, Embedding
 from quic_ros.memory.keyframe import Keyframe
 from quic_ros.memory.pose import Pose
 from quic_ros.runtime.graph import Array
@@ -40,7 +40,7 @@ CREATE TABLE frames (
 CREATE INDEX frames_by_stamp ON frames (stamp);
 CREATE INDEX frames_by_stored ON frames (stored);
 CREATE TABLE pictures (id INTEGER PRIMARY KEY, labels TEXT NOT NULL, jpeg BLOB NOT NULL);
-CREATE TABLE patches (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
+CREATE TABLE cells (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
 -- A view's id is {MAX_VIEWS} times its frame's, plus its number; its vector is float16.
 CREATE TABLE views (id INTEGER PRIMARY KEY, vector BLOB NOT NULL);
 -- A frame's label names and captions, one a line, under its id.
@@ -128,7 +128,7 @@ class Database:
 
     def embed(self, frame: int, embedding: Embedding) -> None:
         self._drop_vectors(frame)
-        self._all("INSERT INTO patches VALUES (?, ?)", frame, embedding.patches.pack())
+        self._all("INSERT INTO cells VALUES (?, ?)", frame, embedding.cells.pack())
         rows = enumerate(map(bytes, embedding.views.astype("<f2")), frame * MAX_VIEWS)
         self._sql.executemany("INSERT INTO views VALUES (?, ?)", rows)
 
@@ -205,8 +205,8 @@ class Database:
         text = self._one("SELECT captions FROM words WHERE rowid = ?", frame)
         return text.split("\n") if text else []
 
-    def patches(self, frame: int) -> Patches:
-        return Patches.unpack(self._one("SELECT data FROM patches WHERE id = ?", frame))
+    def cells(self, frame: int) -> Cells:
+        return Cells.unpack(self._one("SELECT data FROM cells WHERE id = ?", frame))
 
     def views(self, first: int, last: int) -> tuple[Array, Array]:
         """The ids and vectors of the views of a range of frames."""
@@ -243,7 +243,7 @@ class Database:
     def _drop_vectors(self, frame: int) -> None:
         first = frame * MAX_VIEWS
         self._all("DELETE FROM views WHERE id >= ? AND id < ?", first, first + MAX_VIEWS)
-        self._all("DELETE FROM patches WHERE id = ?", frame)
+        self._all("DELETE FROM cells WHERE id = ?", frame)
         self._all("DELETE FROM segments WHERE block = ?", frame // BLOCK)
 
     def _all(self, statement: str, *values: object) -> list[Any]:

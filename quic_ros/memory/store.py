@@ -10,6 +10,7 @@ import numpy as np
 
 from quic_ros.frames import Pixels
 from quic_ros.memory.catalogue import Catalogue
+from quic_ros.memory.embedding import place
 from quic_ros.memory.index import Index
 from quic_ros.memory.match import CONFIDENT, Match
 from quic_ros.memory.matcher import Matcher
@@ -24,7 +25,7 @@ from quic_ros.sphere import Bearing
 _SHORTLIST = 64  # frames that are scored in full, at the least
 _WIDEST = 1024  # and at the most, when nearly all of them collapse
 _WORDS = {"labels": 0.5, "captions": 4.0}  # log-odds for holding all of the query's words
-_ALIKE = 0.95  # the cosine between the mean views of near-identical frames
+_ALIKE = 0.99  # the cosine between the mean views of near-identical frames
 _PAUSE = 600 * SECOND  # a longer gap makes another sighting
 _APART = 2.0  # and so do these metres
 
@@ -87,7 +88,7 @@ class Store:
             rows = self._catalogue.select(options)
             if not len(rows):
                 return []
-            search = _Search(self._database, self._index, self._catalogue.rows["id"], wanted)
+            search = _Search(self._database, self._index, self._catalogue, wanted)
             found = []
             if options.order == "latest" or (wanted.latest and not options.order):
                 frames = rows["id"][np.argsort(rows["stamp"], kind="stable")[::-1]]
@@ -114,9 +115,11 @@ class Store:
 class _Search:
     """One query, on one state of the store."""
 
-    def __init__(self, database: Database, index: Index, frames: Array, wanted: Wanted) -> None:
+    def __init__(
+        self, database: Database, index: Index, catalogue: Catalogue, wanted: Wanted
+    ) -> None:
         self._database, self._index, self._wanted = database, index, wanted
-        self._size = len(frames)
+        frames, self._scenes = catalogue.rows["id"], catalogue.scenes
         self._scored: dict[int, _Sighting] = {}
         self._said = np.zeros((frames[-1] + 1, len(wanted.words)))  # log-odds from words
         for thing, words in enumerate(wanted.words):
@@ -124,7 +127,7 @@ class _Search:
                 share, total = np.zeros(len(self._said)), 0.0
                 for word in words:
                     holders = database.mentions(column, word)
-                    total += (rarity := math.log(1 + self._size / (1 + len(holders))))
+                    total += (rarity := math.log(1 + len(frames) / (1 + len(holders))))
                     share[holders] += rarity
                 # Cubed, since "a red sofa" says little about "a red mug".
                 self._said[:, thing] += weight * (share / (total or 1)) ** 3
@@ -157,17 +160,16 @@ class _Search:
 
     def _score(self, frame: int) -> _Sighting:
         if frame not in self._scored:
-            wanted, patches = self._wanted, self._database.patches(frame)
-            views, scores = self._database.views(frame, frame)[1], patches.match(wanted.vectors)
+            wanted, cells = self._wanted, self._database.cells(frame)
+            views, scores = self._database.views(frame, frame)[1], cells.match(wanted.vectors)
             best_view = np.einsum("qw,vw->qv", wanted.vectors, views).max(axis=1)
-            odds = wanted.odds.of(scores.max(axis=1), best_view, self._size) + self._said[frame]
+            odds = wanted.log_odds(scores.max(axis=1), best_view, self._scenes) + self._said[frame]
             score = float(np.exp(-np.logaddexp(0, -odds).mean()))  # the geometric mean
-            place = views.mean(axis=0)
             self._scored[frame] = _Sighting(
                 frame,
                 score,
-                patches.locate(scores[0]),
-                place / np.linalg.norm(place),
+                cells.locate(scores[0]),
+                place(views),
                 self._database.origin(frame),
             )
         return self._scored[frame]

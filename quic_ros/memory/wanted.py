@@ -1,11 +1,11 @@
 """What a phrase, labels or an example picture asks for, and the odds that a frame shows it."""
 
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image
 
 from quic_ros.context.outlook import phrase
@@ -26,21 +26,20 @@ _SMALL_WORD = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Odds:
-    """Log-odds from a frame's evidence, fitted by benchmarks/search.py."""
-
-    patch: float  # per unit of cosine, of the best patch
-    view: float  # and of the best view
-    size: float  # per unit of the logarithm of the number of frames
-    bias: float
-
-    def of(self, patch: Array, view: Array, frames: int) -> Array:
-        return self.patch * patch + self.view * view + self.size * math.log(frames) + self.bias
+_FEWEST = 10  # scenes: a single room holds as many look-alikes of what belongs in it
+# The weights of `signs`, fitted by benchmarks/search.py.
+PHRASE = (74.94, 17.15, -1.51, -3.89, -2.05)
+PICTURE = (-3.96, 55.12, 0.0, -3.29, -38.43)
 
 
-PHRASE = Odds(100, 50, -0.5, -16)
-PICTURE = Odds(0, 30, -0.3, -23)
+def signs(cell: ArrayLike, view: ArrayLike, words: ArrayLike, scenes: ArrayLike) -> Array:
+    """The evidence [..., 5] in the cosines of a frame's best cell and best view.
+
+    A longer phrase reaches higher cosines, there or not. So does the best of more scenes, by
+    chance: the maximum of n normal draws grows with the root of log n.
+    """
+    length, chance = np.log(np.maximum(words, 1)), np.sqrt(np.log(np.maximum(scenes, _FEWEST)))
+    return np.stack(np.broadcast_arrays(cell, view, length, chance, 1), axis=-1)
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class Wanted:
 
     vectors: Array  # [things, width]
     words: Sequence[Sequence[str]]  # of each thing, to find in labels and captions
-    odds: Odds
+    weights: Sequence[float]
     latest: bool = False  # whether the wording asks for the last sighting
 
     @classmethod
@@ -62,8 +61,15 @@ class Wanted:
         if not 1 <= len(texts) <= MOST_LABELS:
             raise QueryError(f"There are {len(texts)} labels; give 1 to {MOST_LABELS}.")
         things, latest = zip(*map(understand, texts), strict=True)
-        vectors = model.embed_phrases([phrase(thing) for thing in things])
+        # The bare words rank frames better, and the sentence tells present from absent better.
+        forms = model.embed_phrases([form for thing in things for form in (thing, phrase(thing))])
+        vectors = forms[::2] + forms[1::2]
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         return cls(vectors, [content_words(thing) for thing in things], PHRASE, any(latest))
+
+    def log_odds(self, cell: Array, view: Array, scenes: float) -> Array:
+        """That each thing is in a frame with these best cosines, in a store of so many."""
+        return np.asarray(signs(cell, view, [*map(len, self.words)], scenes) @ self.weights)
 
 
 def understand(text: str) -> tuple[str, bool]:
