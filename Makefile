@@ -21,7 +21,7 @@ clean:
 	rm -rf .venv build install log *.egg-info
 
 $(INSTALLED): CMakeLists.txt package.xml pyproject.toml setup.py requirements.txt \
-		requirements/ros-wheels.txt $(wildcard msg/* srv/* action/* tools/*.*)
+		requirements/ros-wheels.txt $(wildcard msg/* srv/* action/* config/* launch/*.py tools/*.*)
 	$(PYTHON) tools/install.py
 	touch $@
 

@@ -18,19 +18,10 @@ from quic_ros.errors import EngineError
 Finding = tuple[str, int, str]  # the subject, a logging level, and the message
 
 _MARKS = {INFO: "ok", WARNING: "note", ERROR: "FAIL"}
-_LIBRARIES = (
-    *(
-        "PIL",
-        "av",
-        "cachetools",
-        "cv2",
-        "filelock",
-        "huggingface_hub",
-        "numpy",
-        "onnx",
-        "onnxscript",
-    ),
-    *("openvino", "safetensors", "tokenizers", "torch", "tqdm", "transformers", "yaml"),
+LIBRARIES = (  # requirements.txt, by the names that they are imported under
+    *("PIL", "av", "cachetools", "cv2", "faiss", "filelock", "huggingface_hub", "numpy", "onnx"),
+    *("onnxscript", "openvino", "packaging", "rosbags", "safetensors", "tokenizers", "torch"),
+    *("tqdm", "transformers", "yaml"),
 )
 
 
@@ -53,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _python() -> Iterator[Finding]:
     python = f"{sys.executable} ({platform.python_version()})"
-    if missing := [name for name in _LIBRARIES if not find_spec(name)]:
+    if missing := [name for name in LIBRARIES if not find_spec(name)]:
         cure = (
             "Activate your virtual environment, or run: python3 -m pip install -r requirements.txt"
         )

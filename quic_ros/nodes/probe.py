@@ -68,7 +68,8 @@ def findings(camera: str, topic: str = "") -> Iterator[Finding]:
         try:
             yield _camera(node, name, camera)
         except QuicError as error:  # noqa: PERF203
-            yield "Camera", logging.ERROR, str(error) if topic else f"{name}: {error}"
+            # A topic that was not asked for may well be another camera's, or hold depth.
+            yield "Camera", logging.ERROR if topic else logging.WARNING, f"{name}: {error}"
 
 
 if __name__ == "__main__":

@@ -150,8 +150,7 @@ class Source:
                 "transport, as large ones are. Make it reliable, or start it with the Fast DDS "
                 "profile in config/fastdds.xml."
             )
-        own = {publisher.topic_name for publisher in self._node.publishers}
-        others = [name for name in image_topics(self._node) if name not in {topic, *own}]
+        others = [name for name in image_topics(self._node) if name != topic]
         advice = "No other image topic is published."
         if others:
             advice = f"Image topics seen: {', '.join(others)}. Try image:={others[0]}."
@@ -169,9 +168,11 @@ class Source:
 
 
 def image_topics(node: Node) -> list[str]:
-    """The topics on which someone publishes pictures."""
+    """The topics on which someone publishes pictures, other than a captioner's own."""
     return sorted(
         name
         for name, types in node.get_topic_names_and_types()
-        if _IMAGE_TYPES.intersection(types) and node.count_publishers(name)
+        if _IMAGE_TYPES.intersection(types)
+        and not name.endswith("/annotated")
+        and node.count_publishers(name)
     )

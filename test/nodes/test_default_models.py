@@ -80,7 +80,8 @@ def test_pictures_and_markers_are_made_only_for_subscribers(robot, camera):
     assert not robot.events("annotate")
     pictures, arrays = robot.listen(Image, "annotated"), robot.listen(MarkerArray, "markers")
     caption = robot.answer("bed", until=lambda _: pictures and arrays)
-    assert (pictures[0].header.frame_id, pictures[0].width) == ("room", 2 * pictures[0].height)
+    assert (pictures[0].header.frame_id, pictures[0].encoding) == ("room", "rgb8")
+    assert np.std(pictures[0].data) > 20
 
     def arrow(frame_id):
         shown = [m for array in arrays for m in array.markers if m.header.frame_id == frame_id]

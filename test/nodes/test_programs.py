@@ -2,15 +2,19 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 from rcl_interfaces.srv import GetParameters
 from rclpy.parameter import parameter_value_to_python
+from sensor_msgs.msg import Image
 
 from quic_ros import srv
+from quic_ros.cli.doctor import LIBRARIES
 from quic_ros.nodes.sandbox import stay_on_loopback
 from test.miniature import CAPTIONS
 from test.nodes.harness import LOADING_TIME, ROOT, Camera, packed, raw
@@ -54,8 +58,16 @@ def test_the_demo_fails_with_the_cause_when_the_model_does_not_load(miniature, t
     assert str(tmp_path) in done.stderr.partition("The demo failed.")[2]
 
 
+def test_the_doctor_checks_as_many_libraries_as_are_required():
+    lines = (ROOT / "requirements.txt").read_text().splitlines()
+    assert len(set(LIBRARIES)) == sum(line[:1].isalpha() for line in lines)
+
+
 def test_the_doctor_finds_a_working_camera_by_itself(bare):
-    with Camera(bare, packed("city"), "theta/image/compressed"):
+    with (
+        Camera(bare, packed("city"), "theta/image/compressed"),
+        Camera(bare, None, "z/annotated", Image),
+    ):
         _, found = doctor()
     assert found.keys() == {"Python", "GPU", "TensorRT", "Engines", "ROS", "Camera"}
     assert [found[subject][0] for subject in ("Python", "ROS", "Camera")] == ["ok"] * 3
@@ -76,17 +88,16 @@ def test_the_doctor_outlives_a_broken_ros():
     assert (status, found["ROS"][0]) == (1, "FAIL")
 
 
-def test_launch_arguments_override_the_parameters_file_only_when_given(bare, miniature):
-    pytest.importorskip("launch_ros", reason="launch_ros has no wheel; source a ROS to test launch")
+@pytest.mark.skipif(
+    not (find_spec("launch_ros") and shutil.which("ros2")),
+    reason="launch_ros and ros2 have no wheels; source a ROS to test the launch file",
+)
+def test_launch_arguments_override_the_parameters_only_when_given(bare, miniature, monkeypatch):
+    monkeypatch.setenv("AMENT_PREFIX_PATH", sys.prefix, prepend=os.pathsep)
     file = bare.folder / "robot.yaml"
     mine = {"runtime": "cpu", "method": "check", "queue_size": 3}
     file.write_text(json.dumps({"/quic/captioner": {"ros__parameters": mine}}))
-    command = [
-        "ros2",
-        "launch",
-        str(ROOT / "launch" / "captioner.launch.py"),
-        f"params_file:={file}",
-    ]
+    command = ["ros2", "launch", "quic_ros", "captioner.launch.py", f"params_file:={file}"]
     command += [f"model:={miniature['model']}", "method:=paper", "image:=/theta/compressed"]
     bare.children.append(launch := subprocess.Popen(command, stdin=subprocess.DEVNULL))
     bare.service = bare.node.create_client(srv.Describe, "/quic/describe")
