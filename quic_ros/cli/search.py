@@ -6,7 +6,7 @@ import os
 import sys
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from quic_ros.cli import flags
 from quic_ros.errors import QueryError, QuicError
@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     from quic_ros.memory.sql import Database
 
     # Refuse what can be refused before the model loads.
-    given = vars(args) | {
+    given: dict[str, Any] = vars(args) | {
         "run": args.pose_run,
         "since": args.since and times.parse(args.since),
         "until": args.until and times.parse(args.until, end=True),
@@ -89,7 +89,7 @@ def _as_json(query: str, rank: int, match: "Match") -> str:
         {
             "query": query,
             "rank": rank,
-            "source": match.source,
+            "source": match.source or match.camera,
             "score": match.score,
             "yaw": match.bearing.yaw,
             "elevation": match.bearing.elevation,

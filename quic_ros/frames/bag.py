@@ -90,6 +90,7 @@ class Bag:
                 self.faults[str(error)] = None
 
     def samples(self, topic: str) -> Iterator[Sample]:
+        """If any of the bag was unreadable, FrameError follows the last."""
         if self.types.get(topic) not in (_RAW, _COMPRESSED):
             raise FrameError(
                 f"{self.path} has no images on {topic}. Its image topics: "
@@ -108,6 +109,7 @@ class Bag:
             else:
                 decode = partial(decode_compressed, data, message.format)
             yield Sample(stamp_of(message, logged), (logged - start) / 1e9, decode)
+        self.check()
 
     def _open(self, path: Path, kind: Callable[[Path], Any]) -> bool:
         try:

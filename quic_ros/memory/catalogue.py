@@ -29,7 +29,7 @@ class Catalogue:
     def refresh(self) -> bool:
         """Catch up with the store. True if frames have changed or gone, and not only come."""
         revision = self._database.get("revision")
-        revised, codes = revision != self._revision, self._codes
+        revised, codes = bool(revision != self._revision), self._codes
         held = self.rows[:0] if revised else self.rows
         if new := self._database.catalogue(int(held["id"].max(initial=0))):
             rows = [

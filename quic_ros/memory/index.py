@@ -62,9 +62,10 @@ class Index:
         # One bit for each view id, and so one word for each frame.
         allowed = np.zeros(self._last + 1, np.uint32)
         allowed[frames] = 2**MAX_VIEWS - 1
-        selector = faiss.IDSelectorBitmap(allowed.view(np.uint8))
-        parameters = faiss.SearchParametersIVF(sel=selector, nprobe=_LISTS)
-        blocks = np.flatnonzero(np.bincount(frames // BLOCK))
+        selector = faiss.IDSelectorBitmap(allowed.nbytes, faiss.swig_ptr(allowed.view(np.uint8)))
+        parameters = faiss.SearchParametersIVF()
+        parameters.sel, parameters.nprobe = selector, _LISTS
+        blocks = np.flatnonzero(np.bincount(frames // BLOCK)).tolist()
         taken = max(_FROM_SEGMENT * count, _RESCORED * count // len(blocks))
         query = np.ascontiguousarray(query[None], np.float32)
         faiss.omp_set_num_threads(1)  # Its threads would spin beside the captioner's.

@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 
 from tqdm import tqdm
@@ -88,29 +89,36 @@ class Indexer:
         name = _fingerprint(files or [path])
         if not files:
             read = recording.video if path.suffix.lower() in VIDEOS else recording.picture
-            return self._store(path, name, "", read(path), None)
+            self._store(path, name, "", read(path), lambda: None)
+            return
         with closing(Bag(path)) as bag:
             if not (topics := self.topics or bag.cameras()):
                 bag.check()
                 raise FrameError(f"{path} has no image topic.")
-            route, faults = Route(bag, name[:12], self.pose), []
+            # A route takes a pass over the bag, which one that was read before is spared.
+            route, faults = cache(partial(Route, bag, name[:12], self.pose)), []
             for topic in topics:
                 try:
                     self._store(path, name + topic, topic, bag.samples(topic), route)
                 except FrameError as error:  # noqa: PERF203
                     faults.append(str(error))
             if faults:
-                raise FrameError(" ".join(faults))
-            return bag.check()
+                raise FrameError(" ".join(dict.fromkeys(faults)))
 
     def _store(
-        self, path: Path, name: str, topic: str, samples: Iterator[Sample], route: Route | None
+        self,
+        path: Path,
+        name: str,
+        topic: str,
+        samples: Iterator[Sample],
+        read_route: Callable[[], Route | None],
     ) -> None:
         reading, captioning = _digest(name), _digest(name, *self.queries)
         read, captioned = self.writer.position(reading), self.writer.position(captioning)
         if captioned == math.inf:
             self.tally.known += 1
             return
+        route = read_route()
         kept, seen, fault, damaged = None, False, "", False
         samples = recording.thinned(samples, self.every)
         for sample in tqdm(samples, topic or path.name, unit="frame", leave=False, delay=2):
@@ -128,7 +136,7 @@ class Indexer:
             outlook, seen = Outlook(frame, self.matcher.model, anchor(frame)), True
             keyframe = replace(
                 Keyframe.of(frame, outlook, self.matcher.identity, (), sample.stamp, topic),
-                pose=route and route.at(sample.stamp),
+                pose=route.at(sample.stamp) if route else None,
                 source=os.path.abspath(path),  # noqa: PTH100 (a link keeps its own name)
                 offset=sample.offset,
             )

@@ -48,13 +48,13 @@ class Panorama(Frame):
         super().__init__(decode_compressed(jpeg, "jpeg"))
         self._seen = np.ones((_ROWS, 2 * _ROWS), bool)
         if comment := Image.open(io.BytesIO(jpeg)).info.get("comment"):
-            self._seen.flat = np.frombuffer(zlib.decompress(base64.b64decode(comment)), bool)
+            self._seen.flat[:] = np.frombuffer(zlib.decompress(base64.b64decode(comment)), bool)
 
     def sees(self, directions: ArrayLike) -> NDArray[np.bool_]:
         yaw, elevation = angles(np.asarray(directions, float))
         rows = ((0.5 - elevation / math.pi) * _ROWS).astype(int).clip(0, _ROWS - 1)
         columns = ((1 - yaw / math.pi) * _ROWS).astype(int) % (2 * _ROWS)
-        return self._seen[rows, columns]
+        return np.asarray(self._seen[rows, columns])
 
 
 def _spots(jpeg: bytes) -> NDArray[np.float32]:

@@ -1,6 +1,7 @@
 """The robot's poses in a bag: from its transforms, or from an odometry or pose topic."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -21,26 +22,8 @@ _BASES = ("base_link", "base_footprint")
 class Route:
     def __init__(self, bag: Bag, run: str, source: str = "") -> None:
         """`source` is a topic, or the robot's frame among the transforms; by default, either."""
-        self._run = run
-        self._links: list[Pose | PoseTrack] = []  # from the robot outwards
-        if source not in bag.types:
-            self._follow(bag, [source] if source else list(_BASES))
-        topics = [
-            topic
-            for topic, kind in bag.types.items()
-            if kind in _KINDS and (topic == source if source else "goal" not in topic)
-            if source or bag.counts[topic] > 1
-        ]
-        if topics and not self._links:
-            topic = min(topics, key=lambda t: (_KINDS.index(bag.types[t]), -bag.counts[t]))
-            self._links.append(track := PoseTrack())
-            for _, logged, message in bag.messages([topic]):
-                pose = getattr(message.pose, "pose", message.pose)
-                with suppress(QuicError):  # a driver's first poses are often zeros or NaN
-                    numbers = _numbers(pose.position, pose.orientation)
-                    track.add(stamp_of(message, logged), Pose(*numbers, message.header.frame_id))
-        if source and not self._links:
-            raise QuicError(f"{bag.path} has no pose topic or moving TF frame named {source}.")
+        self._bag, self._run = bag, run
+        self._links = self._read(source)  # from the robot outwards
 
     def at(self, stamp: int) -> Pose | None:
         """In the outermost frame that is known then: `odom` until there is a `map`."""
@@ -51,7 +34,32 @@ class Route:
             pose, moved = outer.then(pose), moved or outer is not link
         return replace(pose, run=self._run) if moved else None
 
-    def _follow(self, bag: Bag, bases: list[str]) -> None:
+    def _read(self, source: str) -> list[Pose | PoseTrack]:
+        bag = self._bag
+        if source not in bag.types and (links := self._follow([source] if source else _BASES)):
+            return links
+        topics = [
+            topic
+            for topic, kind in bag.types.items()
+            if kind in _KINDS
+            if (topic == source if source else "goal" not in topic and bag.counts[topic] > 1)
+        ]
+        if not topics:
+            if source:
+                raise QuicError(f"{bag.path} has no pose topic or moving TF frame named {source}.")
+            return []
+        topic = min(topics, key=lambda name: (_KINDS.index(bag.types[name]), -bag.counts[name]))
+        track = PoseTrack()
+        for _, logged, message in bag.messages([topic]):
+            pose = getattr(message.pose, "pose", message.pose)
+            with suppress(QuicError):  # A driver's first poses are often zeros or NaN.
+                numbers = _numbers(pose.position, pose.orientation)
+                track.add(stamp_of(message, logged), Pose(*numbers, message.header.frame_id))
+        return [track]
+
+    def _follow(self, bases: Sequence[str]) -> list[Pose | PoseTrack]:
+        bag = self._bag
+        links: list[Pose | PoseTrack] = []
         edges: dict[str, dict[int, Any]] = defaultdict(dict)  # by child, and by period or -1
         topics = [topic for topic, kind in bag.types.items() if kind == TRANSFORMS]
         for topic, logged, message in bag.messages(topics):
@@ -67,9 +75,8 @@ class Route:
             for stamp, position, orientation, frame in entries.values():
                 with suppress(QuicError):
                     track.add(stamp, Pose(position, orientation, frame))
-            self._links.append((-1 in entries and track.at(entries[-1][0])) or track)
-        if all(isinstance(link, Pose) for link in self._links):
-            self._links.clear()
+            links.append((-1 in entries and track.at(entries[-1][0])) or track)
+        return links if any(isinstance(link, PoseTrack) for link in links) else []
 
 
 def _numbers(point: Any, turn: Any) -> tuple[tuple[float, ...], tuple[float, ...]]:  # noqa: ANN401

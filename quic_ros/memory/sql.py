@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from quic_ros.context.labels import Label
-from quic_ros.errors import StoreError
+from quic_ros.errors import DiskFullError, StoreError
 from quic_ros.memory.embedding import MAX_VIEWS, Cells, Embedding
 from quic_ros.memory.keyframe import Keyframe
 from quic_ros.memory.pose import Pose
@@ -22,8 +22,9 @@ FORMAT = 1
 FILE = "store.sqlite"
 BLOCK = 2048  # frame ids to a segment of the index
 _APPLICATION = 0x51754943  # "QuIC"
+_FULL = "database or disk is full"
 _CURES = {
-    "database or disk is full": "Free some space.",
+    _FULL: "Free some space.",
     "database disk image is malformed": "Restore it from a copy, or try sqlite3's .recover.",
 }
 _SCHEMA = f"""
@@ -262,7 +263,8 @@ class Database:
             yield
         except sqlite3.Error as error:
             cure = _CURES.get(str(error), "")
-            raise StoreError(f"Cannot use {self.folder / FILE}: {error}. {cure}".strip()) from error
+            kind = DiskFullError if str(error) == _FULL else StoreError
+            raise kind(f"Cannot use {self.folder / FILE}: {error}. {cure}".strip()) from error
 
 
 def _vectors(rows: list[Any]) -> tuple[Array, Array]:

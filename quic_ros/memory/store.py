@@ -154,9 +154,8 @@ class _Search:
         if len(sure) < _SHORTLIST // 4:  # The shortlist reaches well below the last of them.
             yield from sorted(sure, key=lambda found: (-found.origin[0], -found.frame))
             return
-        newer = max(_SHORTLIST, len(frames) // 8)
-        yield from self.latest(frames[:newer])
-        yield from self.latest(frames[newer:])
+        for half in np.array_split(frames, 2):
+            yield from self.latest(half)
 
     def _score(self, frame: int) -> _Sighting:
         if frame not in self._scored:
