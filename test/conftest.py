@@ -12,3 +12,11 @@ def miniature_ofa(tmp_path_factory):
     from test import miniature
 
     return miniature.train(tmp_path_factory.mktemp("miniature", numbered=False))
+
+
+@pytest.fixture(scope="session")
+def captioner():
+    """The default models, with their real weights."""
+    from quic_ros.captioning import Captioner
+
+    return Captioner.load()

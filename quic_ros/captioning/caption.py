@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from quic_ros.captioning.wording import continued
+from quic_ros.context import Label
 from quic_ros.sphere import Bearing
 
 
@@ -25,6 +26,7 @@ class Caption:
     found: bool
     confidence: float  # the probability that the subject is in view; NaN if nothing checked it
     regions: tuple[Region, ...] = ()  # best first; none for the whole scene, or when not found
+    visual_context: tuple[Label, ...] = ()  # of the whole frame, where it was extracted
 
     @property
     def bearing(self) -> Bearing | None:

@@ -5,14 +5,16 @@ import logging
 from dataclasses import dataclass
 
 from quic_ros.captioning.calibration import Calibration
+from quic_ros.captioning.finder import Checker
 from quic_ros.captioning.options import Options
-from quic_ros.captioning.scene import Checker, Scene
+from quic_ros.captioning.scene import Scene
+from quic_ros.context import VisualContext
 from quic_ros.errors import ModelError
 from quic_ros.frames import Frame
 from quic_ros.models.loading import load_matcher, load_writer
 from quic_ros.models.source import Source
 from quic_ros.models.writer import Writer
-from quic_ros.runtime import choose
+from quic_ros.runtime import Runtime, choose
 
 _log = logging.getLogger(__name__)
 
@@ -21,8 +23,9 @@ _log = logging.getLogger(__name__)
 class Captioner:
     """Use it, and its scenes, from one thread at a time."""
 
-    writer: Writer | None  # None once closed
+    writer: Writer | None  # None if it only looks, for the search node
     checker: Checker | None  # None for the paper's method
+    context: VisualContext | None
     runtime: str
 
     @classmethod
@@ -33,32 +36,43 @@ class Captioner:
         options = options or Options()
         runtime = choose(options.runtime)
         _log.info("Runtime %s: %s", runtime.name, runtime.reason)
-        model = Source.find(options.model)
-        if model.family is None and options.runtime not in ("auto", "torch"):
-            raise ModelError(
-                f"{model.name} runs only through transformers, not on runtime {options.runtime}."
-            )
-        checker = None
-        if options.method == "check":
-            matcher = Source.find(options.matcher)
-            calibration = calibration or Calibration.choose(
-                options.calibration, matcher.name, model.name
-            )
-            if not calibration.both:
-                _log.info("%s has no calibration, so the match score alone checks.", model.name)
-            checker = Checker(load_matcher(matcher, runtime), calibration, options.threshold)
-        if model.family is None:
+        if options.model == "none" and options.method == "paper":
+            raise ModelError("With no model and the paper's method, nothing is left to run.")
+        model = None if options.model == "none" else Source.find(options.model)
+        if model and model.family is None:
+            if options.runtime not in ("auto", "torch"):
+                raise ModelError(
+                    f"{model.name} runs only through transformers, not on {options.runtime}."
+                )
             _log.info("%s is not compiled; it runs in transformers.", model.name)
-        return cls(load_writer(model, runtime), checker, runtime.name)
+        checker = context = None
+        if options.method == "check":
+            checker = _load_checker(options, model, calibration, runtime)
+            sources = [name.strip() for name in options.context.split(",")]
+            sources = [name for name in sources if name not in ("", "none")]
+            context = VisualContext.load(sources, checker.matcher)
+        writer = load_writer(model, runtime) if model else None
+        return cls(writer, checker, context, runtime.name)
 
     def look(self, frame: Frame) -> Scene:
         """A scene to ask about. Raises FrameError if the frame is black or misfits its camera."""
-        if self.writer is None:
+        if self.writer is None and self.checker is None:
             raise ModelError("The captioner is closed.")
         frame.check()
-        return Scene(frame, self.writer, self.checker)
+        return Scene(frame, self.writer, self.checker, self.context)
 
     def close(self) -> None:
         """Let go of the models. Their memory is freed once their scenes are dropped too."""
-        self.writer = self.checker = None
+        self.writer = self.checker = self.context = None
         gc.collect()
+
+
+def _load_checker(
+    options: Options, model: Source | None, calibration: Calibration | None, runtime: Runtime
+) -> Checker:
+    matcher = Source.find(options.matcher)
+    name = model.name if model else options.model
+    calibration = calibration or Calibration.choose(options.calibration, matcher.name, name)
+    if model and not calibration.both:
+        _log.info("%s has no calibration of its own, so the match score alone checks.", name)
+    return Checker(load_matcher(matcher, runtime), calibration, options.threshold)

@@ -24,10 +24,10 @@ class Case:
     present: bool
 
     def evidence(self, scene: Scene) -> Evidence:
-        peaks = scene.peaks(self.query)
+        peaks = scene.finder.peaks(self.query)
         if not peaks:
             raise QueryError(f"The camera of {self.image} cannot see {self.query.text!r}.")
-        return scene.evidence(self.query, peaks[0])
+        return scene.finder.evidence(self.query, peaks[0])
 
 
 def read_cases(path: Path) -> list[Case]:
@@ -36,7 +36,7 @@ def read_cases(path: Path) -> list[Case]:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
     except (OSError, UnicodeError) as error:
         raise QuicError(f"Cannot read {path}: {error}") from error
-    cases = []
+    cases: list[Case] = []
     for number, line in enumerate(lines, 1):
         try:
             cases += _cases(json.loads(line), path.parent) if line.strip() else []

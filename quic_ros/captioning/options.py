@@ -17,11 +17,15 @@ class Options:
 
     model: str = _option(
         "HuggingFaceTB/SmolVLM2-500M-Video-Instruct",
-        "The captioner: a hub name, a checkpoint, or a folder from `quic compile --export`.",
+        "The captioner: a hub name, a checkpoint, a folder from `quic compile --export`, or none.",
     )
     matcher: str = _option(
         "google/siglip2-base-patch16-224",
         "The SigLIP model that finds a query's views: a hub name or a folder.",
+    )
+    context: str = _option(
+        "matcher",
+        "The sources of visual context, with commas between: matcher, model names, or none.",
     )
     runtime: str = _option(
         "auto",

@@ -21,13 +21,19 @@ _DIRECTIONS = {
 _POLAR = r"(?:is|are|was|were|does|do|did|has|have|can|could)"
 _DETERMINER = r"(?:the|an?|any|some|my|your|our|this|that|these|those|all(?: the)?)"
 _PLACE = r"(?:in|on|at|of|near|next|beside|by|under|over|above|below|behind|inside|with|to|from)"
-_FILLER = r"\s*\b(?:here|around(?: \w+)?$|nearby|anywhere|visible|in (?:view|sight|th(?:e|is) (?:room|scene|image))|please|(?:right )?now)\b,?"
+_FILLER = (
+    r"\s*\b(?:here|around(?: \w+)?$|nearby|anywhere|visible|please|(?:right )?now"
+    r"|in (?:view|sight|th(?:e|is) (?:room|scene|image)))\b,?"
+)
 # Words that only ask for a description of what follows.
 _REQUEST = (
     r"(?:describe|find|locate|look (?:for|at)|show(?: me)?|tell me about|what about"
     r"|where(?:'s| is| are| am| can i find)|(?:is|are) there|(?:can|do) you (?:see|find))"
 )
-_VERB = r"(?:is|are|was|were|do|does|can|have|has|looks?|say|says|made|like|(?!\w*(?:th|build|paint|ceil|rail|draw|cloth))\w{3,}ing)"
+_VERB = (
+    r"(?:is|are|was|were|do|does|can|have|has|looks?|says?|made|like"
+    r"|(?!\w*(?:th|build|paint|ceil|rail|draw))\w{3,}ing)"
+)
 _ANYONE = r"(?:some|any)(?:one|body)|who|they|he|she"
 _NOT_THINGS = {"", "it", "there", "you", "i", "we", "place", "room", "scene", "image", "anything"}
 _PLURALS = {"people", "men", "women", "children", "feet", "mice", "geese", "sheep", "police"}
@@ -42,6 +48,10 @@ class Query:
     topic: Topic
     sector: Sector | None = None  # if its words name a direction
     polar: bool = False  # whether its answer is yes or no
+
+    @property
+    def question(self) -> bool:
+        return self.topic.ask.endswith("?")
 
     @classmethod
     def parse(cls, text: str) -> "Query":

@@ -11,9 +11,9 @@ class Topic:
     noun: str  # as in "No {noun} is visible"
     examples: tuple[str, ...] = ()  # what the matcher looks for, beside the noun
     ask: str = ""  # what to ask of the captioner, if not to describe the noun
-    opening: str = "There"
+    opening: str = "There is"
     spread: bool = False  # whether it may be in several places
-    whole: bool = False  # about the whole scene; then `noun` is only what a survey must see
+    whole: bool = False  # about the whole scene; then `noun` is a sign that the topic applies
 
 
 def _things(name: str, noun: str, examples: str = "") -> Topic:
@@ -24,25 +24,27 @@ def _place(name: str, noun: str, examples: str = "") -> Topic:
     return Topic(name, noun, _split(examples))
 
 
-def _scene(name: str, sign: str, subject: str, opening: str) -> Topic:
-    return Topic(name, sign, (), f"Describe {subject} in one sentence.", opening, whole=True)
+def _scene(name: str, signs: str, subject: str, opening: str) -> Topic:
+    noun, *examples = signs.split(", ")
+    ask = f"Describe {subject} in one sentence."
+    return Topic(name, noun, tuple(examples), ask, opening, whole=True)
 
 
 def _split(examples: str) -> tuple[str, ...]:
     return tuple(examples.split(", ")) if examples else ()
 
 
-GENERAL = _scene("", "", "this place", "This is")
+GENERAL = _scene("", "", "this place", "This is a")
 
 TOPICS = (
-    _scene("Location", "", "this location", "This is"),
+    _scene("Location", "", "this location", "The location is a"),
     _things("People", "people", "person, man, woman"),
-    _scene("Weather", "sky", "the weather and the sky", "The weather is"),
+    _scene("Weather", "sky, night sky, window", "the weather and the sky", "The weather is"),
     _things("Building", "buildings", "building"),
     _things("Trees", "trees", "tree"),
-    _scene("Architecture", "buildings", "the architecture", "The architecture"),
-    _scene("Landscape", "sky", "the landscape", "The landscape"),
-    _scene("Interior", "ceiling", "the interior", "The interior"),
+    _scene("Architecture", "buildings, ceiling", "the architecture", "The architecture"),
+    _scene("Landscape", "sky, night sky, window, trees", "the landscape", "The landscape"),
+    _scene("Interior", "ceiling", "the interior", "This is the interior of a"),
     Topic("What they are doing", "people", ("person",), "What are the people doing?", ""),
     _things("Cars", "cars", "car"),
     _things("Small objects", "small objects", "bottle, cup, book, vase, telephone, bag, toy, lamp"),
@@ -52,13 +54,13 @@ TOPICS = (
     _things("Art", "artwork", "painting, sculpture, mural"),
     _place("Rivers", "river", "canal"),
     _things("Monuments", "monuments", "monument, statue, ancient ruins"),
-    _scene("Activity", "people", "what is going on here", "There"),
+    _scene("Activity", "people, person", "what is going on here", "There"),
     _place("Sea", "sea", "ocean"),
     _place("Street", "street", "road"),
     _place("Lake", "lake", "pond"),
     _things("Houses", "houses", "house"),
     _place("Garden", "garden"),
-    _scene("Happenings", "people", "what is happening here", "There"),
+    _scene("Happenings", "people, person", "what is happening here", "There"),
     _place("Corridor", "corridor", "hallway"),
     _things("Paintings", "paintings", "painting, framed picture"),
     _things("Stores", "stores", "shop, storefront, market stall"),

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from quic_ros.captioning.caption import Caption
+from quic_ros.captioning.finder import Cancelled, Finding
 from quic_ros.captioning.query import Query
-from quic_ros.captioning.scene import Cancelled, Finding, Scene
+from quic_ros.captioning.scene import SURE, Scene
 from quic_ros.context.outlook import Outlook
 from quic_ros.runtime.graph import Array
 
@@ -54,33 +55,33 @@ class Watch:
 
 
 def _remember(caption: Caption, scene: Scene) -> _Memory:
-    if scene.checker is None:
+    if not scene.checked:
         return _Memory(caption)
     query = Query.parse(caption.query)
-    finding = scene.find(query)
+    finding = scene.finder.find(query)
     outlook = scene.outlook
-    return _Memory(caption, outlook.place, _answer(query, finding, scene), outlook, finding)
+    return _Memory(caption, outlook.place, scene.verdict(query, finding) or 0.0, outlook, finding)
 
 
 def _unchanged(memory: _Memory, scene: Scene, cancelled: Cancelled | None) -> _Memory | None:
     """The memory brought up to date, or None if the query must be answered again."""
-    if not (scene.checker and memory.outlook and memory.finding):
+    if not (scene.checked and memory.outlook and memory.finding):
         return None  # unchecked, so only the words can tell
-    query = Query.parse(memory.caption.query)
-    finding, outlook = scene.find(query, cancelled), scene.outlook
+    query, before, found_before = Query.parse(memory.caption.query), memory.outlook, memory.finding
+    finding, outlook = scene.finder.find(query, cancelled), scene.outlook
     if not query.topic.whole:
-        margin = _odds(finding.confidence) - _odds(scene.checker.threshold)
+        margin = _odds(finding.confidence) - _odds(scene.finder.checker.threshold)
         doubt = max(0.0, memory.doubt + (-margin if memory.caption.found else margin) - _SLACK)
         if doubt >= _CONVINCED and finding.found != memory.caption.found:
             return None
         memory = replace(memory, doubt=doubt)
     if finding.found and memory.caption.found:
-        answer = _answer(query, finding, scene)
+        answer = scene.verdict(query, finding) or 0.0
         if (
             outlook.place @ memory.place < _ELSEWHERE
-            or (answer * memory.answer < 0 and abs(answer - memory.answer) > _CONVINCED)
-            or _novelty(outlook, finding, memory.outlook) > _NOVEL
-            or _novelty(memory.outlook, memory.finding, outlook) > _NOVEL
+            or (_side(answer) not in (0, _side(memory.answer)) and abs(answer - memory.answer) > 1)
+            or _novelty(outlook, finding, before) > _NOVEL
+            or _novelty(before, found_before, outlook) > _NOVEL
         ):
             return None
     return replace(memory, outlook=outlook, finding=finding)
@@ -98,11 +99,9 @@ def _novelty(outlook: Outlook, finding: Finding, other: Outlook) -> float:
     return float(subject - 2 * np.quantile(novelty, 0.75))
 
 
-def _answer(query: Query, finding: Finding, scene: Scene) -> float:
-    if not (query.polar and finding.found and scene.writer.template is None):
-        return 0.0
-    peak = finding.places[0][0] if finding.places else None
-    return scene.ask(f"{query.topic.ask} Answer yes or no.", peak, query.sector)
+def _side(answer: float) -> int:
+    """Yes, no, or 0 for "cannot tell"."""
+    return (answer >= SURE) - (answer <= -SURE)
 
 
 def _odds(probability: float) -> float:

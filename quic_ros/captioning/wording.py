@@ -8,34 +8,54 @@ from quic_ros.captioning.topics import Topic
 from quic_ros.context.outlook import phrase
 from quic_ros.models.writer import SENTENCE_END, Draft
 
-_PICTURE = r"(?:th(?:e|is) )?(?:image|picture|photo|photograph|frame|scene)"
+# A small model's sentences are truest at their start, and drift into invention as they go on.
+WORDS = 22
+WORDS_PER_PLACE = 12
+# An estate agent's words, which say nothing that a robot can use.
+PRAISE = (
+    *("luxurious", "serene", "cozy", "elegant", "stylish", "sleek", "charming", "picturesque"),
+    *("beautiful", "beautifully", "inviting", "vibrant", "tranquil", "stunning", "quaint"),
+    *("bustling", "comfortable", "spacious", "minimalist", "majestic", "renowned", "peaceful"),
+    *("atmosphere", "aesthetic", "ambiance"),
+)
+
+_PICTURE = r"th(?:e|is) (?:image|picture|photo|photograph|frame|scene)"
 _SIDE = r"(?:(?:far|top|bottom|upper|lower)[ -])?(?:left|right)(?:[ -]hand)?(?: (?:side|corner))?"
+_PART = rf"(?:{_SIDE}|cent(?:er|re)|middle|top|bottom|foreground|background)"
+_AT = r"(?:on|to|at|in|towards) (?:the|its|their)"
+_PUT = r",? ?\b(?:(?:located|positioned|placed|visible|shown|depicted|seen) )?"
 # A view's left and its centre mean nothing to the robot, and neither does "the image".
 _REWRITES = [
     (re.compile(pattern, re.IGNORECASE), replacement)
     for pattern, replacement in (
         (rf"^{_PICTURE} (?:features|shows|depicts|displays|contains|captures|is of)\b", "There is"),
-        (r"^This is an? (?:[\w-]+ ){0,2}(?:image|picture|photo|photograph|view) of\b", "This is"),
-        (
-            rf",? ?\b(?:located |positioned |placed |visible )?(?:on|to|at|in|towards) the (?:{_SIDE}|cent(?:er|re)|middle|top|bottom|foreground|background) of {_PICTURE}\b,?",
-            "",
-        ),
-        (rf",? ?\b(?:on|to|at|in) the {_SIDE} of the room\b,?", ""),
-        (rf"\b(?:on|to|at|in) the {_SIDE} of\b", "beside"),
-        (
-            rf",? ?\b(?:on|to|at|in) (?:the|its|their) {_SIDE}(?: and (?:the )?{_SIDE})?s?\b(?! (?:wall|side))",
-            "",
-        ),
-        (rf"\bthe {_SIDE} wall\b", "the wall"),
-        (
-            r",? ?\b(?:visible |shown |depicted |seen )?(?:in|of) th(?:e|is) (?:image|picture|photo|scene)\b(?! frame),?",
-            "",
-        ),
+        (r"^(This is|There is) an? (?:[\w-]+ ){0,2}(?:image|view|panorama) of\b", r"\1"),
+        (rf",? (?:with )?one {_AT} {_SIDE}\b.*", ""),
+        (rf"{_PUT}{_AT} {_PART} of {_PICTURE}\b", ""),
+        (rf"{_PUT}{_AT} (?:{_SIDE} of the room|(?:fore|back)ground)\b", ""),
+        (rf"\b{_AT} {_SIDE} of\b", "beside"),
+        (rf"\bthe {_SIDE} (?=wall|hand|door|window)", "the "),
+        (rf"{_PUT}{_AT} {_SIDE}(?: and (?:the )?{_SIDE})?s?\b", ""),
+        (rf"{_PUT}(?:in|of) th(?:e|is) (?:image|picture|photo|scene)\b(?! frame)", ""),
+        (r", (?:(?:creat|giv|provid|offer|add|mak|suggest|indicat|cast)ing)\b.*", ""),
         (r"\s+", " "),
     )
 ]
-_DANGLING = r"(?:\s+(?:an?|the|and|or|with|of|in|on|at|to|by|is|are|that|which|its|for|from))+$"
-_THERE = r"^there (?:is|are) "
+_THING = r"(?:an?|the|two|three|four|several|some|many)"
+_CLAUSE = re.compile(
+    rf", (?=(?:{_THING}|and|with|which|including|featuring|surrounded|all)\b)"
+    rf"| (?:with|that|which) | (?:and|in|on|next to|near|in front of) (?={_THING} )"
+)
+# What a cut can leave hanging: "a television mounted", "a lamp that is".
+_DANGLING = re.compile(
+    r"(?:,| (?:an?|the|and|or|with|of|in|on|at|to|by|is|are|that|which|its|for|from|next"
+    r"|mounted|placed|adorned|covered|filled|hanging|sitting|lined|decorated|topped|located"
+    r"|featuring|displayed|positioned|set|dressed|equipped))+$"
+)
+_QUOTE = re.compile(
+    r",? (?:(?:that|which) (?:reads|says)|reading|saying|labell?ed|with the \w+) [\"'].*"
+)
+_THERE = re.compile(r"^there (?:is|are) ", re.IGNORECASE)
 
 
 def phrases(topic: Topic) -> list[str]:
@@ -46,6 +66,10 @@ def presence_question(topic: Topic) -> str:
     return f"Can you see any {topic.noun} in this picture? Answer yes or no."
 
 
+def polar_question(topic: Topic) -> str:
+    return f"{topic.ask} Answer yes or no."
+
+
 def instruction(topic: Topic) -> str:
     return topic.ask or f"Describe the {topic.noun} in one sentence."
 
@@ -53,7 +77,7 @@ def instruction(topic: Topic) -> str:
 def absence(query: Query) -> str:
     noun = query.topic.noun
     where = " in that direction" if query.sector else ""
-    return f"No {noun} {'are' if is_plural(noun) else 'is'} visible{where}."
+    return f"No {noun} {'are' if is_plural(noun) else 'is'} visible{where}"
 
 
 def tidy(text: str) -> str:
@@ -64,23 +88,36 @@ def tidy(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def sentence(draft: Draft) -> str:
-    """The draft's first sentence, whole and without repeats; empty if it has no words."""
-    text = draft.text.strip().partition("\n")[0]
-    if end := SENTENCE_END.search(text):
-        text = text[: end.end()]
-    elif not draft.complete:
-        # Back to the end of the last clause, or failing that of the last whole word.
-        cut = re.fullmatch(r"(.{12,})(?:,| and | with | that | which ).*", text)
-        text = re.sub(_DANGLING, "", cut[1] if cut else text.rpartition(" ")[0] or text)
-    items = tidy(text).rstrip(" .,;:").split(", ")
-    kept = [
+def unquoted(draft: Draft) -> Draft:
+    """Without what a sign is said to read: unasked, the model mostly makes that up."""
+    text, count = _QUOTE.subn(".", draft.text)
+    return Draft(text, draft.complete or bool(count))
+
+
+def sentence(draft: Draft, words: int | None = None) -> str:
+    """The draft's first sentence without repeats, ended at a clause if it is long or cut off."""
+    text, newline, _ = draft.text.strip().partition("\n")
+    end = SENTENCE_END.search(text)
+    text = tidy(text[: end.start()] if end else text).rstrip(" .,;:")
+    items = text.split(", ")
+    text = ", ".join(
         item
         for index, item in enumerate(items)
-        if not any(earlier.endswith(item.removeprefix("and ")) for earlier in items[:index])
-    ]
-    text = ", ".join(kept)
-    return text if not text or text.endswith(("!", "?", '."')) else f"{text}."
+        if not any(f" {old}".endswith(f" {item.removeprefix('and ')}") for old in items[:index])
+    )
+    whole = bool(end or newline or draft.complete)
+    if not whole or len(text.split()) > (words or len(text)):
+        text = _shortened(text, words or len(text), whole=whole)
+    return text and f"{text}."
+
+
+def _shortened(text: str, words: int, *, whole: bool) -> str:
+    starts = [_DANGLING.sub("", text[: match.start()]) for match in _CLAUSE.finditer(text)]
+    starts = [s for s in starts if len(s.split()) >= 4 and not re.search(r"between(?!.* and )", s)]
+    if not starts:
+        return text if whole else _DANGLING.sub("", text.rpartition(" ")[0] or text)
+    text = max((s for s in starts if len(s.split()) <= words), key=len, default=starts[0])
+    return re.sub(rf", (?={_THING} (?!.*(?:,| and )))", " and ", text)  # a list needs its "and"
 
 
 def continued(text: str) -> str:
@@ -90,7 +127,7 @@ def continued(text: str) -> str:
 
 def distinct(sentences: Sequence[str]) -> list[int]:
     """The indices of the sentences that say something which no earlier one does."""
-    words = [set(re.findall(r"\w{3,}", re.sub(_THERE, "", s.lower()))) for s in sentences]
+    words = [set(re.findall(r"\w{3,}", _THERE.sub("", s.lower()))) for s in sentences]
     return [
         index
         for index, own in enumerate(words)
@@ -102,5 +139,5 @@ def joined(sentences: Sequence[str]) -> str:
     """Several places' sentences as one."""
     first, *rest = sentences
     for more in rest:
-        first = f"{first.removesuffix('.')}, and {continued(more)}"
+        first = f"{first.removesuffix('.')}, and {continued(_THERE.sub('', more))}"
     return first

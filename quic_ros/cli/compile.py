@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _sources(options: Options) -> dict[str, Source]:
-    sources = {"model": Source.find(options.model)}
+    sources = {} if options.model == "none" else {"model": Source.find(options.model)}
     if options.method == "check":
         sources["matcher"] = Source.find(options.matcher)
     for source in sources.values():

@@ -54,7 +54,7 @@ def anchor(frame: Frame) -> float:
 
 
 class Outlook:
-    """The embeddings of one frame: `vectors` of its `views`, and `cells` with their `directions`."""
+    """One frame, embedded: the `vectors` of its `views`, and `cells` with their `directions`."""
 
     def __init__(self, frame: Frame, matcher: Siglip, turn: float) -> None:
         directions = _directions() @ Rotation(yaw=turn).matrix.T

@@ -49,7 +49,7 @@ class Adapter:
     def write(
         self, prompts: Sequence[Prompt], search: Search, on_text: Callable[[int, str], None]
     ) -> list[Draft]:
-        return [self._write(p, search, partial(on_text, i)) for i, p in enumerate(prompts)]
+        return [self._write(p, p.limit(search), partial(on_text, i)) for i, p in enumerate(prompts)]
 
     def _write(self, prompt: Prompt, search: Search, on_text: Callable[[str], None]) -> Draft:
         start = None  # where the answer begins: after the prompt, or after a decoder's first token
@@ -66,12 +66,14 @@ class Adapter:
             ended = [search.one_sentence and bool(SENTENCE_END.search(t)) for t in texts]
             return torch.tensor(ended, device=tokens.device)
 
+        avoided = [self._tokenizer.encode(f" {w}", add_special_tokens=False) for w in search.avoid]
         tokens = self._generate(
             prompt,
             num_beams=search.beams,
             min_new_tokens=search.min_tokens,
             max_new_tokens=search.max_tokens,
             no_repeat_ngram_size=search.no_repeat,
+            bad_words_ids=[word for word in avoided if len(word) == 1] or None,
             stopping_criteria=[watch],
         ).sequences[0]
         return Draft(text(tokens), complete=len(tokens[start:]) < search.max_tokens)

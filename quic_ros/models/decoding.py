@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
-from os.path import commonprefix
+from itertools import islice, takewhile
 
 from quic_ros.models.slots import Slots, Step
 
@@ -19,6 +18,7 @@ class Search:
     max_tokens: int = 48
     no_repeat: int = 0  # the length of the token runs that may not recur; 0 lets all recur
     one_sentence: bool = False  # stop at the first full stop
+    avoid: tuple[str, ...] = ()  # words not to write, if they are single tokens
 
 
 @dataclass(frozen=True)
@@ -48,14 +48,14 @@ class _Beam:
 class _Race:
     """The beams of one prompt."""
 
+    search: Search
     live: list[_Beam]
     finished: list[Hypothesis] = field(default_factory=list)
 
 
 def decode(
     slots: Slots,
-    starts: Sequence[Step],
-    search: Search,
+    starts: Sequence[tuple[Step, Search]],
     vocabulary: Vocabulary,
     on_step: Callable[[int, Tokens], None],
 ) -> list[list[Hypothesis]]:
@@ -63,9 +63,9 @@ def decode(
 
     `on_step` gets a prompt's index and the tokens that are settled. It may raise to stop.
     """
-    races = [_Race([_Beam((), 0.0, start)]) for start in starts]
+    races = [_Race(search, [_Beam((), 0.0, start)]) for start, search in starts]
     while True:
-        chosen = [(race, *pick) for race in races for pick in _advance(race, search, vocabulary)]
+        chosen = [(race, *pick) for race in races for pick in _advance(race, vocabulary)]
         if not chosen:
             return [sorted(race.finished, key=lambda done: -done.score) for race in races]
         steps = slots.extend([(beam.step.context, [token]) for _, beam, token, _ in chosen])
@@ -74,11 +74,13 @@ def decode(
         for index, race in enumerate(races):
             if race.live:
                 rivals = [b.tokens for b in race.live] + [done.tokens for done in race.finished]
-                on_step(index, tuple(commonprefix(rivals)))  # type: ignore[arg-type]
+                agreed = takewhile(lambda tokens: len(set(tokens)) == 1, zip(*rivals, strict=False))
+                on_step(index, tuple(tokens[0] for tokens in agreed))
 
 
-def _advance(race: _Race, search: Search, vocabulary: Vocabulary) -> list[tuple[_Beam, int, float]]:
+def _advance(race: _Race, vocabulary: Vocabulary) -> list[tuple[_Beam, int, float]]:
     """Finish the beams that end here, and return the continuations that go on."""
+    search = race.search
     options = [
         (beam, token, beam.total + score)
         for beam in race.live

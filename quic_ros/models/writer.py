@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -26,6 +26,10 @@ class Prompt:
     sight: Any  # from Writer.see
     text: str
     opening: str = ""  # the first words of the answer, for a model that follows instructions
+    max_tokens: int | None = None  # in place of the search's, which it must not exceed
+
+    def limit(self, search: Search) -> Search:
+        return replace(search, max_tokens=self.max_tokens or search.max_tokens)
 
 
 @dataclass(frozen=True)
@@ -96,15 +100,17 @@ class CompiledWriter(ABC):
         on_step: Callable[[int, Tokens], None] = lambda index, tokens: None,
     ) -> list[list[Hypothesis]]:
         """Each prompt's hypotheses, best first."""
+        words = (self.encode(f" {word}") for word in search.avoid)
+        avoided = {tokens[0] for tokens in words if len(tokens) == 1}
+        vocabulary = replace(self.vocabulary, banned=self.vocabulary.banned | avoided)
         results: list[list[Hypothesis]] = []
+
+        def report(index: int, tokens: Tokens) -> None:
+            on_step(len(results) + index, tokens)
+
         for batch in self._batches(prompts, search):
-            results += decode(
-                self.slots,
-                self._start(batch),
-                search,
-                self.vocabulary,
-                lambda index, tokens: on_step(len(results) + index, tokens),
-            )
+            starts = zip(self._start(batch), (p.limit(search) for p in batch), strict=True)
+            results += decode(self.slots, list(starts), vocabulary, report)
         return results
 
     def write(

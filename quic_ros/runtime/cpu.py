@@ -14,7 +14,7 @@ from quic_ros.runtime.graph import Array, Engine, Graph, Precision, Rows
 # Importing OpenVINO reports to an analytics service, unless this module cannot be imported.
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 
-import openvino as ov
+import openvino as ov  # noqa: E402
 
 
 class CpuRuntime(Compiler):

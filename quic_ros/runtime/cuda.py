@@ -6,6 +6,7 @@ import weakref
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,7 @@ class Device:
         self.stream = int(self._stream)
         self._owned: list[tuple[str, object]] = [("cuStreamDestroy", self._stream)]
         self._spare: dict[int, list[int]] = defaultdict(list)
-        weakref.finalize(self, _release, self._context, self._owned).atexit = False
+        weakref.finalize(self, _release, driver, self._context, self._owned).atexit = False
 
     def enter(self) -> None:
         """Make the GPU current in this thread."""
@@ -122,7 +123,7 @@ class DeviceRows:
         self.lease.device.copy(target.pointer, source.pointer, source.size)
 
 
-def _release(context: object, owned: list[tuple[str, object]]) -> None:
-    driver.cuCtxSetCurrent(context)
+def _release(owner: ModuleType, context: object, owned: list[tuple[str, object]]) -> None:
+    owner.cuCtxSetCurrent(context)
     for function, handle in reversed(owned):
-        getattr(driver, function)(handle)
+        getattr(owner, function)(handle)
