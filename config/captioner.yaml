@@ -4,6 +4,7 @@
   ros__parameters:
     model: HuggingFaceTB/SmolVLM2-500M-Video-Instruct
     matcher: google/siglip2-base-patch16-224
+    context: matcher
     runtime: auto
     method: check
     threshold: 0.5

@@ -61,7 +61,7 @@ class Request:
         for number, query in self._asked:
             try:
                 Query.parse(query)
-            except QueryError as error:  # noqa: PERF203
+            except QueryError as error:
                 self._bad[number] = RefusalError.of(error)
         if len(self._bad) == len(self._asked) and not self._survey:
             raise QueryError("There is no query to answer.")
@@ -140,6 +140,7 @@ class Request:
             return Answer(message, None)
         message.text = outcome.text
         message.found, message.confidence = bool(outcome.found), float(outcome.confidence)
+        message.visual_context = [*dict.fromkeys(label.name for label in outcome.visual_context)]
         message.regions = [
             msg.Region(
                 yaw=float(region.bearing.yaw),
