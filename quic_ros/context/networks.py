@@ -110,7 +110,7 @@ class Clip(Classifier):
 
     def _logits(self, pixels: torch.Tensor) -> torch.Tensor:
         image = _run(self._model.get_image_features, pixel_values=pixels).pooler_output
-        return torch.nn.functional.normalize(image) @ self._texts.T
+        return torch.nn.functional.linear(torch.nn.functional.normalize(image), self._texts)
 
 
 class Detector:
@@ -122,7 +122,9 @@ class Detector:
         config, options = read_config(folder), dict[str, Any]()
         depths = _DEPTHS.get(config.get("backbone") or "")
         if config["model_type"] == "detr" and depths and not config.get("dilation"):
-            backbone = transformers.ResNetConfig(depths=depths, out_indices=[1, 2, 3, 4])
+            backbone = transformers.AutoConfig.for_model(
+                "resnet", depths=depths, out_indices=[1, 2, 3, 4]
+            )
             options = {"backbone_config": backbone, "key_mapping": _TIMM_NAMES}
         self._model = _pretrained(transformers.AutoModelForObjectDetection, folder, **options)
         self._processor = _processor(folder)
