@@ -105,7 +105,7 @@ def assemble(
     slot = (shape.decoder_layers, 2, heads, shape.head_width)
     source = (shape.decoder_layers, 2, heads, states, shape.head_width)
     patches = Port("patches", "float", (states - prompt_tokens, shape.d_model))
-    sizes = [(1, 1, 64), (8, 1, 256), (SEQUENCES, SOURCES, SLOTS)]
+    sizes = [(2, 1, 64), (8, 1, 256), (SEQUENCES, SOURCES, SLOTS)]
     graphs = [
         Graph("see", [Port("pixels", "uint8", (1, *image, 3))], [patches]),
         Graph(

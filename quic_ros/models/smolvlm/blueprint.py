@@ -17,7 +17,8 @@ from quic_ros.models.weights import fill, read_config, read_safetensors, shape_f
 from quic_ros.runtime.graph import Assets, Blueprint, Graph, Port, Precision
 
 _LEVELS = ("model", "embeddings", "encoder", "connector", "modality_projection")
-_SIZES = [(1, 256), (SEQUENCES, 512), (CHUNK, 256), (SEQUENCES, SLOTS), (CHUNK, SLOTS)]
+# Tokens and slots. For a size of one token, TensorRT would store half of the weights again.
+_SIZES = [(2, 256), (SEQUENCES, 512), (CHUNK, 256), (SEQUENCES, SLOTS), (CHUNK, SLOTS)]
 
 
 def build(folder: Path, precision: Precision) -> Blueprint:

@@ -122,7 +122,7 @@ class Decoder(nn.Module):
         dtype = embeddings.dtype
         bias = torch.cat([penalty(seen, dtype), penalty(own, dtype)], -1).repeat(self.sharing, 1)
         cos, sin = (table.index_select(0, positions).to(dtype) for table in (self.cos, self.sin))
-        x = embeddings.float()  # the residual stream comes within a factor of 3 of float16's limit
+        x = embeddings.float()  # the residual stream holds a few values in the tens of thousands
         entries = []
         for layer, cached in zip(self.layers, cache.permute(1, 2, 3, 0, 4), strict=True):
             x, fresh = layer(x, cached, bias, cos, sin)
