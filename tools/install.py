@@ -87,22 +87,26 @@ def _pip(*arguments: str) -> None:
 
 
 def _remember_ros() -> None:
-    """Have the venv's Python restart itself in the sourced ROS, as the wheels' does in theirs."""
-    names = ("AMENT_PREFIX_PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
-    paths = {name: os.environ.get(name, "") for name in names}
-    paths["LD_LIBRARY_PATH"] = f"{VENV}/lib:{paths['LD_LIBRARY_PATH']}"
+    """Have the venv's Python find the sourced ROS by itself, as the wheels' finds theirs."""
+    wanted = {name: _folders(name) for name in ("AMENT_PREFIX_PATH", "LD_LIBRARY_PATH")}
+    wanted["LD_LIBRARY_PATH"].append(str(VENV / "lib"))
     site = Path(sysconfig.get_path("purelib"))
-    (site / "_quic_ros_sourced.pth").write_text("import _quic_ros_sourced\n")
+    lines = ["import _quic_ros_sourced", *_folders("PYTHONPATH")]
+    (site / "_quic_ros_sourced.pth").write_text("\n".join(lines))
     (site / "_quic_ros_sourced.py").write_text(
         f"""import os, sys
-known = {{name: os.environ.get(name, "").split(":") for name in {names!r}}}
-paths = {{name: known[name] + value.split(":") for name, value in {paths!r}.items()}}
-if any(set(paths[name]) - set(known[name]) - {{""}} for name in paths):
-    for name, folders in paths.items():
-        os.environ[name] = ":".join(dict.fromkeys(filter(None, folders)))
+before = dict(os.environ)
+for name, wanted in {wanted!r}.items():
+    known = [folder for folder in os.environ.get(name, "").split(":") if folder]
+    os.environ[name] = ":".join(dict.fromkeys(known + wanted))
+if os.environ != before:  # The loader reads its path only at start.
     os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 """
     )
+
+
+def _folders(variable: str) -> list[str]:
+    return [folder for folder in os.environ.get(variable, "").split(os.pathsep) if folder]
 
 
 def main() -> None:
@@ -127,7 +131,7 @@ def main() -> None:
         _pip(*machine.packages())
         print("Building the ROS interfaces...", flush=True)
         build(VENV, "-DQUIC_EDITABLE=ON")
-        if machine.own_ros:
+        if machine.own_ros and os.environ.get("PYTHONPATH"):  # sourced now, not just remembered
             _remember_ros()
     # On their own, since torch may ask for the bindings of a newer CUDA than the driver's.
     _pip(*machine.gpu_packages(test))
