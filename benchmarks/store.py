@@ -1,4 +1,4 @@
-"""Speed, recall and memory of a store as it grows to 100,000 frames. It needs 6 GB of disk.
+"""Speed, recall and memory of a store as it grows to 100,000 frames. It needs 9 GB of disk.
 
     python benchmarks/store.py DATA --store DIR [--cache DIR] [--frames 10000 100000]
 

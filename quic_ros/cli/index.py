@@ -2,6 +2,7 @@
 
 import argparse
 import math
+from dataclasses import replace
 from pathlib import Path
 
 from tqdm.contrib.logging import logging_redirect_tqdm
@@ -26,13 +27,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--topic", action="append", default=[], help="An image topic of a bag; by default, all.")
     add("--pose", default="", metavar="TOPIC|FRAME", help="A pose topic, or the robot's TF frame.")
-    add(
-        "--context",
-        nargs="+",
-        default=["matcher"],
-        metavar="SOURCE",
-        help="The models that label each frame. Default: the matcher.",
-    )
     add("--caption", action="store_true", help="Store a general caption with each frame.")
     add("-q", "--query", action="append", default=[], help="Store this query's caption too.")
     flags.add_options(parser)
@@ -51,13 +45,14 @@ def run(args: argparse.Namespace) -> int:
     if not (paths := recordings(args.paths)):
         raise QuicError(f"There is no picture, video or bag in {', '.join(map(str, args.paths))}.")
 
-    captioner = Captioner.load(options) if queries else None
+    captioner = Captioner.load(replace(options, context="none")) if queries else None
     if captioner and captioner.checker:
         matcher = Matcher.of(captioner.checker.matcher, options.matcher)
     else:
         matcher = Matcher.load(options.matcher, options.runtime)
     with Writer(args.store, matcher.identity) as writer, logging_redirect_tqdm():
-        context = VisualContext.load(args.context, matcher.model)
+        sources = [name.strip() for name in options.context.split(",")]
+        context = VisualContext.load([x for x in sources if x not in ("", "none")], matcher.model)
         indexer = Indexer(writer, matcher, context, camera, args.every, args.topic, args.pose)
         if captioner:
             indexer.queries = queries

@@ -82,7 +82,7 @@ class Bag:
                 for link, logged, data in read(links) if links else ():
                     try:
                         message = parse(data, link.msgtype)
-                    except Exception as error:  # noqa: BLE001, PERF203 (see _open)
+                    except Exception as error:  # noqa: BLE001 (see _open)
                         self.faults[f"a message on {link.topic} is corrupt: {error}"] = None
                     else:
                         yield link.topic, logged, message

@@ -10,7 +10,8 @@ from quic_ros.runtime.graph import Array
 
 _NAMED = ("camera", "frame", "run")
 _ROW = np.dtype(
-    [("id", "i8"), ("stamp", "i8"), *((name, "i4") for name in _NAMED), ("x", "f8"), ("y", "f8")]
+    [("id", "i8"), ("stamp", "i8"), *((name, "i4") for name in _NAMED), ("x", "f8"), ("y", "f8")],
+    align=True,
 )
 _SAMPLE = 256  # frames
 _ONE_SCENE = 0.97  # the cosine of two frames' mean views, from which they show the same place

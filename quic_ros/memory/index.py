@@ -2,6 +2,7 @@
 
 import logging
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import faiss
 import numpy as np
@@ -12,8 +13,8 @@ from quic_ros.runtime.graph import Array
 
 _LISTS = 32  # centres in a segment; a code describes only a view's offset from its centre
 _TRAINING = 2048  # views
-_FROM_SEGMENT = 4  # views taken from each segment, for each frame wanted
-_RESCORED = 16  # views scored exactly, for each frame wanted
+_FROM_SEGMENT = 3  # views taken from each segment, for each frame wanted
+_RESCORED = 6  # views scored exactly, for each frame wanted; each may cost a read from the disk
 _log = logging.getLogger(__name__)
 
 
@@ -68,8 +69,14 @@ class Index:
         blocks = np.flatnonzero(np.bincount(frames // BLOCK)).tolist()
         taken = max(_FROM_SEGMENT * count, _RESCORED * count // len(blocks))
         query = np.ascontiguousarray(query[None], np.float32)
-        faiss.omp_set_num_threads(1)  # Its threads would spin beside the captioner's.
-        found = [self._segments[block].search(query, taken, params=parameters) for block in blocks]
+
+        def scan(share: list[int]) -> list[tuple[Array, Array]]:
+            faiss.omp_set_num_threads(1)  # Its own threads would spin beside the captioner's.
+            return [self._segments[b].search(query, taken, params=parameters) for b in share]
+
+        with ThreadPoolExecutor(1) as pool:
+            half = pool.submit(scan, blocks[1::2])
+            found = scan(blocks[::2]) + half.result()
         rough, views = (np.concatenate(part, axis=None) for part in zip(*found, strict=True))
         views = views[np.argsort(-rough)[: _RESCORED * count]]
         views, vectors = self._database.chosen_views(views[views >= 0])

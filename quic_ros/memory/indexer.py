@@ -77,7 +77,7 @@ class Indexer:
         for path in tqdm(paths, "Indexing", unit="file", disable=len(paths) < 2):
             try:
                 self._read(path)
-            except (StoreError, ModelError):  # noqa: PERF203
+            except (StoreError, ModelError):
                 raise
             except (QuicError, OSError) as error:
                 _log.warning("%s", error if path.name in str(error) else f"{path}: {error}")
@@ -100,7 +100,7 @@ class Indexer:
             for topic in topics:
                 try:
                     self._store(path, name + topic, topic, bag.samples(topic), route)
-                except FrameError as error:  # noqa: PERF203
+                except FrameError as error:
                     faults.append(str(error))
             if faults:
                 raise FrameError(" ".join(dict.fromkeys(faults)))

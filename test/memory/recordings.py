@@ -21,6 +21,14 @@ def write_video(path, pictures, rate=2, **options):
         movie.mux(stream.encode())
 
 
+def h264_packets(pictures):
+    encoder = av.CodecContext.create("libx264", "w")
+    encoder.height, encoder.width, _ = pictures[0].shape
+    encoder.pix_fmt, encoder.options = "yuv420p", {"tune": "zerolatency", "qp": "10"}
+    frames = (av.VideoFrame.from_ndarray(picture, "rgb24") for picture in pictures)
+    return [bytes(packet) for frame in frames for packet in encoder.encode(frame)]
+
+
 def write_bag(path, pictures, kind="mcap", poses="odometry", raw=False):
     """A frame each second, from a robot that drives along x at 0.1 m/s while it faces along y.
 
@@ -66,8 +74,9 @@ def write_bag(path, pictures, kind="mcap", poses="odometry", raw=False):
             height, width, _ = pixels.shape
             layout = (height, width, "bgr8", 0, 3 * width, pixels[..., ::-1].ravel())
             return new("sensor_msgs/Image", header(time, "camera"), *layout)
-        data = np.frombuffer(b"corrupt" if pixels is None else to_jpeg(pixels), np.uint8)
-        return new("sensor_msgs/CompressedImage", header(time, "camera"), "jpeg", data)
+        packed, data = ("h264", pixels) if isinstance(pixels, bytes) else ("jpeg", b"corrupt")
+        data = np.frombuffer(to_jpeg(pixels) if isinstance(pixels, np.ndarray) else data, np.uint8)
+        return new("sensor_msgs/CompressedImage", header(time, "camera"), packed, data)
 
     log = [(-1, "/tf_static", transform(-1, "map", "odom", 10, 0))] * (poses == "tf")
     log.append((-0.25, *pose(-0.25)))

@@ -10,7 +10,7 @@ from quic_ros.memory import SearchOptions
 from quic_ros.memory.indexer import Indexer, recordings
 from quic_ros.memory.pose import SECOND
 from quic_ros.sphere import PRESETS
-from test.memory.recordings import START, write_bag, write_video
+from test.memory.recordings import START, h264_packets, write_bag, write_video
 from test.memory.toy import MATCHER, room
 
 WALK = [room(), room(), room(red=60), room(red=60), room(blue=-30), room(green=0)]
@@ -57,6 +57,12 @@ def test_a_bag_gives_its_changed_frames_with_the_pose_at_each_stamp(
     frame, x = ("map", 10.2) if poses == "tf" else ("odom", 0.2)
     assert (match.pose.frame, match.pose.position) == (frame, pytest.approx((x, 0, 0)))
     assert math.degrees(match.goal.yaw) == pytest.approx(150, abs=12)
+
+
+def test_an_h264_topic_is_followed_through_the_frames_that_are_skipped(index, store, tmp_path):
+    assert not index(write_bag(tmp_path / "bag", h264_packets(WALK)), every=2).failed
+    assert offsets(store) == [0, 2, 4]
+    assert store.search("blue")[0].offset == 4
 
 
 def test_each_bag_is_a_run_of_its_own(index, store, tmp_path):
