@@ -7,7 +7,7 @@ find_package(ament_cmake REQUIRED)
 find_package(ament_cmake_python REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
 
-set(dependencies action_msgs builtin_interfaces sensor_msgs std_msgs)
+set(dependencies action_msgs builtin_interfaces geometry_msgs sensor_msgs std_msgs)
 foreach(dependency IN LISTS dependencies)
   find_package(${dependency} REQUIRED)
 endforeach()
@@ -27,8 +27,13 @@ endforeach()
 
 rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Caption.msg
+  msg/Keyframe.msg
+  msg/Label.msg
+  msg/Match.msg
   msg/Region.msg
   srv/Describe.srv
+  srv/Panorama.srv
+  srv/Search.srv
   action/Describe.action
   DEPENDENCIES ${dependencies}
 )
@@ -75,6 +80,7 @@ endfunction()
 install_executable(captioner quic_ros.nodes.captioner)
 install_executable(player quic_ros.nodes.player)
 install_executable(quic quic_ros.cli.main)
+install_executable(search quic_ros.nodes.search)
 
 ament_export_dependencies(rosidl_default_runtime)
 ament_package()

@@ -22,7 +22,17 @@ INWARD = {
     "captioning": {"errors", "sphere", "frames", "runtime", "models", "context"},
     "memory": {"errors", "sphere", "frames", "runtime", "models", "context"},
     "cli": {"memory", "errors", "sphere", "frames", "runtime", "models", "context", "captioning"},
-    "nodes": {"errors", "sphere", "frames", "captioning", "msg", "srv", "action"},
+    "nodes": {
+        "errors",
+        "sphere",
+        "frames",
+        "captioning",
+        "context",
+        "memory",
+        "msg",
+        "srv",
+        "action",
+    },
 }
 ROS = re.compile(r"rclpy|launch(_ros)?|ament_\w+|rosidl_\w+|cv_bridge|\w+_(msgs|srvs|interfaces)")
 
