@@ -15,6 +15,7 @@ COMMANDS = (
     "search",
     "forget",
     "reembed",
+    "say",
     "preview",
     "compile",
     "calibrate",
