@@ -4,7 +4,7 @@ import io
 import sys
 import threading
 from array import array
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -77,6 +77,20 @@ class Camera:
                 return
 
 
+class SafeActionClient(ActionClient):
+    """rclpy drops a response that beats the sending thread's note of its request."""
+
+    def __init__(self, *arguments):
+        self._sending = threading.Lock()
+        super().__init__(*arguments)
+        for name in ("send_goal_async", "_get_result_async", "_cancel_goal_async", "take_data"):
+            setattr(self, name, partial(self._alone, getattr(self, name)))
+
+    def _alone(self, method, *arguments):
+        with self._sending:
+            return method(*arguments)
+
+
 class Robot(Sandbox):
     def __init__(self, folder):
         super().__init__()
@@ -85,7 +99,7 @@ class Robot(Sandbox):
         self.texts = self.listen(String, "caption_text")
         self.queries = self.node.create_publisher(String, "query", DEEP)
         self.service = self.node.create_client(srv.Describe, "describe", qos_profile=DEEP)
-        self.action = ActionClient(self.node, action.Describe, "describe_stream")
+        self.action = SafeActionClient(self.node, action.Describe, "describe_stream")
         self._clients = {}
 
     def __exit__(self, *_):
