@@ -4,9 +4,13 @@ BIN := .venv/bin
 # Sourcing another ROS calls for another install.
 INSTALLED := .venv/installed$(ROS_DISTRO:%=-%)
 
-.PHONY: install demo test clean
+.PHONY: install speech demo test clean
 
 install: $(INSTALLED)
+
+# Piper is GPL, so it is installed only on request, and for the tests.
+speech: install
+	$(PYTHON) tools/install.py --speech
 
 demo: install
 	$(BIN)/python -m quic_ros.nodes.demo

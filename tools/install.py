@@ -1,6 +1,6 @@
 """Make .venv run this checkout, adding only what the machine lacks. The Makefile calls this.
 
-With --test, also install what the tests need.
+With --test, also install what the tests need; with --speech, the voice.
 """
 
 import ctypes
@@ -22,6 +22,7 @@ VENV = ROOT / ".venv"
 TORCH = "2.13.0"
 TENSORRT_RTX = "1.4.0.76"
 NEWEST_CUDA = 13
+PIPER = "piper-tts>=1.3"
 
 
 @dataclass(frozen=True)
@@ -124,8 +125,12 @@ def main() -> None:
         sys.exit(".venv holds the ROS wheels, but a ROS is sourced. Run `make clean` first.")
 
     test = "--test" in sys.argv
-    if test:
-        _pip("--requirement", str(ROOT / "requirements/test.txt"))
+    if "--speech" in sys.argv:
+        _pip(PIPER)
+        if not shutil.which("aplay"):
+            print("To speak outside a browser, also run: sudo apt install alsa-utils")
+    elif test:
+        _pip(PIPER, "--requirement", str(ROOT / "requirements/test.txt"))
     else:
         _pip("pip>=23.1", *([] if shutil.which("cmake") else ["cmake"]))
         _pip(*machine.packages())

@@ -24,7 +24,7 @@ def stereo(samples: NDArray[np.float32], bearing: Bearing | None) -> bytes:
     leftward = float(bearing.vector[1]) if bearing else 0.0
     angle = math.pi / 4 * (1 - _WIDTH * leftward)
     gains = 32767 * np.array([math.cos(angle), math.sin(angle)])
-    return (samples[:, None] * gains).astype("<i2").tobytes()
+    return np.outer(samples, gains).astype("<i2").tobytes()
 
 
 class Output(Protocol):

@@ -1,7 +1,7 @@
 """The child process that holds Piper, which is GPL and so is kept out of ours.
 
-It takes a voice's path and a pace. It reads one JSON string a line, and writes the sample rate, then
-for each line a byte count and that many bytes of float32 samples. The numbers are 32-bit.
+It takes a voice's path and a pace. It reads one JSON string a line, and writes the sample rate,
+then for each line a byte count and that many bytes of float32 samples. The numbers are 32-bit.
 """
 
 import json
