@@ -156,6 +156,8 @@ def main() -> None:
             )
             reader.start()
             reader.join()
+            if reader.exitcode:
+                raise SystemExit(f"The reader ended with status {reader.exitcode}.")
         search(material, folder)
     finally:
         shutil.rmtree(folder)

@@ -64,14 +64,14 @@ class Index:
         allowed = np.zeros(self._last + 1, np.uint32)
         allowed[frames] = 2**MAX_VIEWS - 1
         selector = faiss.IDSelectorBitmap(allowed.nbytes, faiss.swig_ptr(allowed.view(np.uint8)))
-        parameters = faiss.SearchParametersIVF()
-        parameters.sel, parameters.nprobe = selector, _LISTS
         blocks = np.flatnonzero(np.bincount(frames // BLOCK)).tolist()
         taken = max(_FROM_SEGMENT * count, _RESCORED * count // len(blocks))
         query = np.ascontiguousarray(query[None], np.float32)
 
         def scan(share: list[int]) -> list[tuple[Array, Array]]:
             faiss.omp_set_num_threads(1)  # Its own threads would spin beside the captioner's.
+            parameters = faiss.SearchParametersIVF()  # One each: a search changes them meanwhile.
+            parameters.sel, parameters.nprobe = selector, _LISTS
             return [self._segments[b].search(query, taken, params=parameters) for b in share]
 
         with ThreadPoolExecutor(1) as pool:
