@@ -122,10 +122,10 @@ def presence(captioner: Captioner, data: Path, out: Path | None) -> None:
 
 
 def turning(captioner: Captioner, data: Path, out: Path | None) -> None:
-    """Every third panorama, turned by a random angle, and tilted by 20°."""
+    """Every fourth panorama, turned by a random angle, and tilted by 20°."""
     random = np.random.default_rng(0)
     verdicts, turns, tilts = [], [], []
-    for row, frame in list(labelled(data))[::3]:
+    for row, frame in list(labelled(data))[::4]:
         queries = [Query.parse(q) for q in [o["query"] for o in row["objects"]] + row["absent"][2:]]
         rotations = (
             Rotation(),
@@ -152,6 +152,8 @@ def lenses(captioner: Captioner, data: Path, out: Path | None) -> None:
     """Each layout beside the panorama, on the objects whose place in the panorama it sees."""
     results = defaultdict(list)
     for row, frame in labelled(data):
+        if not row["objects"]:
+            continue
         scene = captioner.look(frame)
         places = [(label, locate(scene, label)) for label in row["objects"]]
         for name, size in LAYOUTS.items():
@@ -187,7 +189,7 @@ def cider(captioner: Captioner, data: Path, out: Path | None) -> None:
     for index, image in enumerate(tqdm(images, mininterval=30)):
         frame = Frame.open(folder / "images" / image)
         methods = {"check": captioner, "paper": replace(captioner, checker=None)}
-        for method in list(methods)[: 1 + (index % 3 == 0)]:
+        for method in list(methods)[: 1 + (index % 5 == 0)]:
             captions = (
                 methods[method].look(frame).describe_all([q for i, q in references if i == image])
             )
@@ -221,7 +223,7 @@ def cider(captioner: Captioner, data: Path, out: Path | None) -> None:
             "Rooms not used for wording",
             {k: t for k, t in texts["check"].items() if k[0] in untuned},
         ),
-        ("Every third room", {key: texts["check"][key] for key in texts["paper"]}),
+        ("Every fifth room", {key: texts["check"][key] for key in texts["paper"]}),
         ("The same, paper's method", texts["paper"]),
         ("Blind baseline", {key: blind(key) for key in references}),
     ):

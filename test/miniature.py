@@ -1,5 +1,6 @@
 """A miniature OFA, trained for seconds to tell the sample panoramas and two queries apart."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 import quic_ros
 from quic_ros.frames import Frame
+from quic_ros.models.layers import normalise
 from quic_ros.models.ofa import BOS, EOS, PAD
 from quic_ros.models.ofa.checkpoint import Checkpoint
 from quic_ros.models.ofa.network import OfaNetwork, OfaShape
@@ -55,11 +57,14 @@ def train(folder):
             module.weight.fill_(0.05 if name.endswith("bn3") else 1.0)
     network.encoder.see(pixels)
     network.eval()
+    # So its features are computed once, for a few noisy copies, and replayed.
+    noisy = ((pixels + 4 * torch.randn(pixels.shape)).clamp(0, 255) for _ in range(6))
+    features = itertools.cycle([stem(normalise(copy, torch.float32)) for copy in noisy])
+    stem.forward = lambda _: next(features)
 
-    optimizer = torch.optim.Adam([p for p in network.parameters() if p.requires_grad], 3e-3)
-    for _ in range(120):
-        noisy = (pixels + 4 * torch.randn(pixels.shape)).clamp(0, 255)
-        logits = network(noisy, prompt, caption[:, :-1])
+    optimizer = torch.optim.Adam([p for p in network.parameters() if p.requires_grad], 1.5e-3)
+    for _ in range(700):
+        logits = network(pixels, prompt, caption[:, :-1])
         loss = torch.nn.functional.cross_entropy(logits.mT, caption[:, 1:], ignore_index=PAD)
         optimizer.zero_grad()
         loss.backward()

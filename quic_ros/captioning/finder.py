@@ -15,6 +15,7 @@ from quic_ros.captioning.topics import Topic
 from quic_ros.context.outlook import Outlook, Peak
 from quic_ros.errors import CancelledError
 from quic_ros.models.siglip import Siglip
+from quic_ros.runtime.graph import Array
 from quic_ros.sphere import Sector
 
 Cancelled = Callable[[], bool]
@@ -72,8 +73,7 @@ class Finder:
         return self._findings[key]
 
     def peaks(self, query: Query) -> list[Peak]:
-        phrases = self.checker.matcher.embed_phrases(wording.phrases(query.topic))
-        return self.outlook.peaks(phrases, query.sector)
+        return self.outlook.peaks(self._embed(query), query.sector)
 
     def evidence(self, query: Query, peak: Peak) -> Evidence:
         """Both signs that the subject is at this place."""
@@ -84,8 +84,11 @@ class Finder:
         """How likely the sign of a scene-wide topic is in view: for Weather, the sky."""
         if not query.topic.noun:
             return 1.0
-        matches = (Evidence(peak.match) for peak in self.peaks(query))
-        return max(map(self.checker.calibration.probability, matches), default=0.0)
+        match = self.outlook.match(self._embed(query), query.sector)
+        return self.checker.calibration.probability(Evidence(match))
+
+    def _embed(self, query: Query) -> Array:
+        return self.checker.matcher.embed_phrases(wording.phrases(query.topic))
 
     def _search(self, query: Query, cancelled: Cancelled | None) -> Finding:
         calibration, threshold = self.checker.calibration, self.checker.threshold

@@ -29,7 +29,7 @@ SURE = 1.1  # log-odds within which a yes or a no is a guess
 _SENTENCE = Search(max_tokens=48, no_repeat=4, one_sentence=True)
 _PAPER = replace(_SENTENCE, beams=5, no_repeat=3)
 _DESCRIBED = 2  # more places than this make too long a sentence
-_UNLIKELY, _LIKELY = 0.5, 0.75  # for the sign of a scene-wide topic
+_UNLIKELY, _LIKELY = 0.1, 0.75  # for the sign of a scene-wide topic
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class _Plan:
     query: Query
     finding: Finding
     prompts: Sequence[Prompt] = ()  # one for each place that is described
-    words: int | None = None  # the most for each
+    words: int | None = None  # the most, if one place has the sentence to itself
     preface: str = ""  # goes before the first
 
     def caption(self, drafts: Sequence[Draft], labels: tuple[Label, ...]) -> Caption:
@@ -49,11 +49,14 @@ class _Plan:
             return Caption(query.text, text, False, finding.confidence, (), labels)
         if not query.question:
             drafts = [wording.unquoted(draft) for draft in drafts]
-        sentences = [wording.sentence(draft, self.words) for draft in drafts]
+        sentences = [wording.sentence(draft, wording.WORDS_PER_PLACE) for draft in drafts]
+        kept = wording.distinct(sentences)
+        if len(kept) == 1:
+            sentences[0] = wording.sentence(drafts[0], self.words)
         if not sentences[0]:
             raise EngineError(f"The model wrote nothing about {query.text!r}.")
         sentences[0] = self.begin(sentences[0])
-        parts = {index: sentences[index] for index in wording.distinct(sentences)}
+        parts = {index: sentences[index] for index in kept}
         regions = tuple(
             Region(peak.bearing, peak.size, score, parts.get(index, "") if len(parts) > 1 else "")
             for index, (peak, score) in enumerate(finding.places)
@@ -173,19 +176,21 @@ class Scene:
             return _Plan(query, finding, [Prompt(sight, text) for sight in sights])
 
         topic, preface = query.topic, ""
-        if topic.whole and self.checked and self.finder.applies(query) < _UNLIKELY:
-            topic, preface = GENERAL, f"{wording.absence(query)};"
+        applies = self.finder.applies(query) if topic.whole and self.checked else 1.0
+        if applies < _LIKELY:  # asked for the weather in a cellar, the model would make some up
+            topic, preface = GENERAL, f"{wording.absence(query)};" * (applies < _UNLIKELY)
         elif (odds := self.verdict(query, finding)) is not None:
             if abs(odds) >= SURE:
                 topic = replace(topic, opening="Yes," if odds > 0 else "No,")
             else:
                 topic = GENERAL if topic.whole else Topic("", topic.noun)
                 preface = "I cannot tell, but"
-        words = wording.WORDS_PER_PLACE if len(sights) > 1 else wording.WORDS
         # A few tokens past the last word that can be kept show whether a clause ends there.
-        ask, tokens = wording.instruction(topic), words + 6
-        prompts = [Prompt(sight, ask, topic.opening, tokens) for sight in sights]
-        return _Plan(query, finding, prompts, words, preface)
+        prompts = [
+            Prompt(sight, wording.instruction(topic), topic.opening, words + 6)
+            for sight, words in zip(sights, (wording.WORDS, wording.WORDS_PER_PLACE), strict=False)
+        ]
+        return _Plan(query, finding, prompts, wording.WORDS, preface)
 
     def _write(
         self, plans: Sequence[_Plan], on_text: OnText | None, cancelled: Cancelled | None

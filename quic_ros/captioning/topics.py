@@ -42,7 +42,7 @@ TOPICS = (
     _scene("Weather", "sky, night sky, window", "the weather and the sky", "The weather is"),
     _things("Building", "buildings", "building"),
     _things("Trees", "trees", "tree"),
-    _scene("Architecture", "buildings, ceiling", "the architecture", "The architecture"),
+    _scene("Architecture", "buildings, ceiling, roof", "the architecture", "The architecture"),
     _scene("Landscape", "sky, night sky, window, trees", "the landscape", "The landscape"),
     _scene("Interior", "ceiling", "the interior", "This is the interior of a"),
     Topic("What they are doing", "people", ("person",), "What are the people doing?", ""),

@@ -15,8 +15,8 @@ from quic_ros.runtime.graph import Array
 
 _SLACK = 0.5  # log-odds on the wrong side of the threshold that count as noise
 _CONVINCED = 2.0  # log-odds against the last verdict, summed over updates, that overturn it
-_ELSEWHERE = 0.8  # a scene whose cosine to the reported one is below this is another place
-_NOVEL = 0.08  # how much more than its surroundings a subject must have changed
+_ELSEWHERE = 0.92  # a scene whose cosine to the reported one is below this is another place
+_NOVEL = 0.03  # how much more than its surroundings a subject must have changed
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def _novelty(outlook: Outlook, finding: Finding, other: Outlook) -> float:
         return 0.0
     novelty = outlook.novelty(other)
     subject = max(novelty[outlook.around(peak.bearing)].mean() for peak, _ in finding.places)
-    return float(subject - 2 * np.quantile(novelty, 0.75))
+    return float(subject - np.quantile(novelty, 0.75))
 
 
 def _side(answer: float) -> int:

@@ -16,7 +16,7 @@ PRAISE = (
     *("luxurious", "serene", "cozy", "elegant", "stylish", "sleek", "charming", "picturesque"),
     *("beautiful", "beautifully", "inviting", "vibrant", "tranquil", "stunning", "quaint"),
     *("bustling", "comfortable", "spacious", "minimalist", "majestic", "renowned", "peaceful"),
-    *("atmosphere", "aesthetic", "ambiance"),
+    *("atmosphere", "aesthetic"),
 )
 
 _PICTURE = r"th(?:e|is) (?:image|picture|photo|photograph|frame|scene)"
@@ -38,6 +38,7 @@ _REWRITES = [
         (rf"{_PUT}{_AT} {_SIDE}(?: and (?:the )?{_SIDE})?s?\b", ""),
         (rf"{_PUT}(?:in|of) th(?:e|is) (?:image|picture|photo|scene)\b(?! frame)", ""),
         (r", (?:(?:creat|giv|provid|offer|add|mak|suggest|indicat|cast)ing)\b.*", ""),
+        (r",? (?:that casts|possibly)\b.*", ""),
         (r"\s+", " "),
     )
 ]
@@ -108,6 +109,8 @@ def sentence(draft: Draft, words: int | None = None) -> str:
     whole = bool(end or newline or draft.complete)
     if not whole or len(text.split()) > (words or len(text)):
         text = _shortened(text, words or len(text), whole=whole)
+    if text.count(", ") < len(items) - 1:  # a list that lost its end needs a new "and"
+        text = re.sub(rf", (?={_THING} (?!.*(?:,| and )))", " and ", text)
     return text and f"{text}."
 
 
@@ -116,8 +119,7 @@ def _shortened(text: str, words: int, *, whole: bool) -> str:
     starts = [s for s in starts if len(s.split()) >= 4 and not re.search(r"between(?!.* and )", s)]
     if not starts:
         return text if whole else _DANGLING.sub("", text.rpartition(" ")[0] or text)
-    text = max((s for s in starts if len(s.split()) <= words), key=len, default=starts[0])
-    return re.sub(rf", (?={_THING} (?!.*(?:,| and )))", " and ", text)  # a list needs its "and"
+    return max((s for s in starts if len(s.split()) <= words), key=len, default=starts[0])
 
 
 def continued(text: str) -> str:

@@ -1,9 +1,10 @@
 """Look: a frame as a sphere of embedded cells, and where on it a phrase matches."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
+import cv2
 import numpy as np
 
 from quic_ros.frames import Frame
@@ -21,6 +22,9 @@ LAYOUT = tuple(
 )
 _CELL = LAYOUT[0].fov / CELLS
 _CONTEXT = 0.33  # the share of a cell's score that comes from its whole view
+# The tower parks what it knows of a whole view in its blank patches, so an empty sky can match
+# "building" better than the building does. A blank cell loses this much of its cosine.
+_BLANK = 0.02
 _BODY = 0.65  # cells belong to a peak down to this share of its height above the median
 _LINK, _REACH, _APART = (math.cos(math.radians(angle)) for angle in (13, 45, 25))
 _SHARPNESS = 150  # how strongly a peak's best cells pull its bearing, per unit of cosine
@@ -60,24 +64,18 @@ class Outlook:
         directions = _directions() @ Rotation(yaw=turn).matrix.T
         seen = frame.sees(directions)  # [views, cells]
         used = seen.any(axis=1)
-        self.views = [
-            View(view.yaw + turn, view.elevation, view.fov)
-            for view, keep in zip(LAYOUT, used, strict=True)
-            if keep
-        ]
-        self.vectors, cells = matcher.embed_pictures(frame.views(self.views, matcher.image_size))
+        self.views = [replace(LAYOUT[i], yaw=LAYOUT[i].yaw + turn) for i in np.flatnonzero(used)]
+        pictures = frame.views(self.views, matcher.image_size)
+        self.vectors, cells = matcher.embed_pictures(pictures)
+        self._handicap = _BLANK * _blankness(pictures, seen[used])
         self.cells = ((1 - _CONTEXT) * cells + _CONTEXT * self.vectors[:, None])[seen[used]]
         self.directions = directions[seen].astype(np.float32)
 
     def peaks(self, phrases: Array, sector: Sector | None = None) -> list[Peak]:
         """Where any of the phrases' vectors matches, best first."""
-        scores = (self.cells @ phrases.T).max(axis=1)
+        scores = (self.cells @ phrases.T).max(axis=1) - self._handicap
         floor = float(np.median(scores))
-        free = np.ones(len(scores), bool)
-        if sector is not None:
-            # A sector narrower than a cell still holds part of some.
-            wide = Sector(sector.yaw, max(sector.width, _CELL))
-            free = wide.contains(angles(self.directions)[0])
+        free = self._within(sector)
         peaks: list[Peak] = []
         while free.any() and len(peaks) < _PEAKS:
             top = int(np.where(free, scores, -1).argmax())
@@ -91,6 +89,10 @@ class Outlook:
             peaks.append(Peak(bearing, size, float(scores[top]), float(scores[top]) - floor))
             free &= (nearness < _APART) & ~self._touching(body)
         return peaks
+
+    def match(self, phrases: Array, sector: Sector | None = None) -> float:
+        """The best cosine anywhere, blank cells included: for a sky or a ceiling."""
+        return float((self.cells @ phrases.T)[self._within(sector)].max(initial=0))
 
     @property
     def place(self) -> Array:
@@ -110,6 +112,12 @@ class Outlook:
         )
         return np.asarray(1 - (ours @ theirs.T).max(axis=1))
 
+    def _within(self, sector: Sector | None) -> Array:
+        if sector is None:
+            return np.ones(len(self.cells), bool)
+        # A sector narrower than a cell still holds part of some.
+        return Sector(sector.yaw, max(sector.width, _CELL)).contains(angles(self.directions)[0])
+
     def _touching(self, cells: Array) -> Array:
         return np.asarray((self.directions @ self.directions[cells].T > _LINK).any(axis=1))
 
@@ -119,6 +127,18 @@ class Outlook:
         while (grown := links[reached].any(axis=0)).sum() > reached.sum():
             reached = grown
         return np.asarray(candidates[reached])
+
+
+def _blankness(pictures: Array, seen: Array) -> Array:
+    """For each seen cell: 1 without any edges, falling to 0 at half the frame's mean detail."""
+    detail = np.empty((len(pictures), CELLS, CELLS), np.float32)
+    for picture, cells in zip(pictures, detail, strict=True):
+        # Coarse enough that sensor noise is no detail.
+        small = cv2.resize(picture, (8 * CELLS, 8 * CELLS), interpolation=cv2.INTER_AREA)
+        edges = np.abs(cv2.Laplacian(small, cv2.CV_32F))
+        cells[:] = edges.reshape(CELLS, 8, CELLS, -1).mean((1, 3))
+    own = detail.reshape(seen.shape)[seen]
+    return np.asarray(np.clip(1 - 2 * own / (own.mean() + 1e-6), 0, 1))
 
 
 @cache
