@@ -23,5 +23,8 @@
     standing_queries: []
     standing_period: 1.0
 
+    keyframe_period: 1.0
+    keyframe_share: 0.4
+
     queue_size: 16
     autostart: true

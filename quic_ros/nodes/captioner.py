@@ -8,24 +8,25 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from quic_ros.captioning import Options, Query
+from quic_ros.captioning import Options, Query, Scene
 from quic_ros.errors import QueryError, QuicError
-from quic_ros.frames import Frame
 from quic_ros.msg import Caption
 from quic_ros.nodes import process
 from quic_ros.nodes.diagnostics import Diagnostics, Health
 from quic_ros.nodes.display import Display
-from quic_ros.nodes.images import Shot
+from quic_ros.nodes.images import Shot, attached
+from quic_ros.nodes.keyframes import Keyframes
 from quic_ros.nodes.lifecycle import ManagedNode
 from quic_ros.nodes.parameters import Parameters, setting
+from quic_ros.nodes.preview import Preview
 from quic_ros.nodes.refusal import RefusalError
-from quic_ros.nodes.request import MAX_QUERIES, Request
+from quic_ros.nodes.request import MAX_QUERIES, Chore, Request
 from quic_ros.nodes.server import OnText, Server
 from quic_ros.nodes.source import Source, SourceSettings
 from quic_ros.nodes.standing import Update, Vigil
 from quic_ros.nodes.worker import Worker
 
-_TICK = 0.2  # seconds between looks at the ROS graph and at the standing queries
+_TICK = 0.2  # seconds between looks at the ROS graph and at the chores
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,12 @@ class Settings:
     )
     standing_period: float = setting(
         1.0, "Seconds of rest between looks for standing queries.", range=(0.0, 1e6), live=True
+    )
+    keyframe_period: float = setting(
+        1.0, "Seconds between each camera's keyframes, at the least.", range=(_TICK, 1e6), live=True
+    )
+    keyframe_share: float = setting(
+        0.4, "The most of the models' time that keyframes take.", range=(0.01, 1.0), live=True
     )
 
     def __post_init__(self) -> None:
@@ -76,6 +83,8 @@ class CaptionerNode(ManagedNode):
         self._outcomes: Counter[str] = Counter(answered=0, refused=0)
         self._last: Caption = Caption()
         self._display = Display(self)
+        self._keyframes, self._preview = Keyframes(self), Preview(self)
+        self._chores = [self._record, self._watch]
         self._worker = Worker(self._show)
         self._server = Server(self, self._ask)
         Diagnostics(self, self._health)
@@ -87,11 +96,14 @@ class CaptionerNode(ManagedNode):
         self._sources = {
             name: Source(self, name, settings.value) for name, settings in self._cameras.items()
         }
+        self._first.on_frame = self._preview.offer
+        self._keyframes.reset(self._options.value.matcher)
         self._worker.load(self._options.value)
 
     def deactivate(self) -> None:
         self._worker.stop("The captioner was deactivated or shut down.")
         self._vigils.clear()
+        self._keyframes.reset(self._options.value.matcher)
         for source in self._sources.values():
             source.close()
 
@@ -100,6 +112,14 @@ class CaptionerNode(ManagedNode):
 
     def _unconfigured(self) -> bool:
         return not self.configured
+
+    @property
+    def _first(self) -> Source:
+        return next(iter(self._sources.values()))
+
+    @property
+    def _queue(self) -> int:
+        return sum(not isinstance(request, Chore) for request in self._worker.pending)
 
     @property
     def _inactive(self) -> str:
@@ -115,15 +135,15 @@ class CaptionerNode(ManagedNode):
         try:
             request.check(asked.sector_yaw, asked.sector_width)
             self._aim(request, asked)
-            updates = [each for each in self._worker.pending if isinstance(each, Update)]
             limit = self._settings.value.queue_size
-            if len(self._worker.pending) - len(updates) >= limit:
+            if self._queue >= limit:
                 raise RefusalError(
                     Caption.BUSY,
                     f"{limit} requests are waiting. Ask later, or raise queue_size.",
                 )
-            for update in updates:
-                update.give_way()
+            for chore in self._worker.pending:
+                if isinstance(chore, Chore):
+                    chore.give_way()
             self._worker.submit(request)
         except Exception as error:  # noqa: BLE001 (whatever it is, the client is owed an answer)
             request.fail(error)
@@ -137,9 +157,7 @@ class CaptionerNode(ManagedNode):
             raise RefusalError(Caption.FAILED, self._inactive)
         self._worker.ready()
         source = self._sources[request.camera]
-        raw, packed = asked.image, asked.compressed_image
-        own = [raw] if raw.data or raw.encoding or raw.width or raw.height else []
-        own += [packed] if packed.data or packed.format else []
+        own = attached(asked)
         if len(own) > 1:
             raise QueryError("Give either image or compressed_image, not both.")
         request.aim(Shot.of(own[0], source.camera) if own else source.newest(), bool(own))
@@ -149,7 +167,19 @@ class CaptionerNode(ManagedNode):
             return
         for source in self._sources.values():
             source.refresh()
-        settings = self._settings.value
+        self._preview.offer(self._first)
+        if not self._worker.pending:
+            self._chores.reverse()  # They take turns, so that neither starves the other.
+        for chore in self._chores:
+            chore(self._settings.value)
+
+    def _record(self, settings: Settings) -> None:
+        if self._worker.usable:
+            pace = settings.keyframe_period, settings.keyframe_share
+            for job in self._keyframes.due(self._sources, not self._worker.pending, *pace):
+                self._worker.submit(job)
+
+    def _watch(self, settings: Settings) -> None:
         if not settings.standing_queries:
             self._vigils.clear()
             return
@@ -179,16 +209,18 @@ class CaptionerNode(ManagedNode):
 
         request.answers.add_done_callback(publish)
 
-    def _show(self, frame: Frame, request: Request) -> None:
+    def _show(self, request: Request, shot: Shot, scene: Scene) -> None:
+        self._keyframes.note(request, shot, scene)
         body_frame = self._sources[request.camera].settings.body_frame
-        self._display.show(frame, request.answers.result(), body_frame)
+        self._display.show(scene.frame, request.answers.result(), body_frame)
 
     def _health(self) -> Iterator[Health]:
         if self.configured:
             yield self._worker.health()
         if self.active:
             yield from (source.health() for source in self._sources.values())
-        queue, last = len(self._worker.pending), self._last
+            yield from (self._keyframes.health(), self._preview.health())
+        queue, last = self._queue, self._last
         if not self.active:
             level, message = logging.WARNING, self._inactive
         elif queue >= self._settings.value.queue_size:

@@ -3,8 +3,19 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.validate_topic_name import validate_topic_name
+
+from quic_ros.errors import QuicError
+
+
+def check_topic(name: str) -> None:
+    try:
+        validate_topic_name(name)
+    except InvalidTopicNameException as error:
+        raise QuicError(str(error)) from error
 
 
 def type_name(kind: type) -> str:

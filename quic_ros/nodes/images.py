@@ -4,8 +4,10 @@ from array import array
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
+from builtin_interfaces.msg import Time
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 
@@ -22,6 +24,7 @@ class Shot:
     data: "array[int]"
     decode: Callable[[], Pixels]
     header: Header
+    stamp: Time | None = None  # of a camera's frame: when it was taken, as far as is known
 
     @classmethod
     def of(
@@ -55,6 +58,13 @@ class Shot:
         return Frame(self.decode(), self.camera)
 
 
+def attached(asked: Any) -> list[Image | CompressedImage]:  # noqa: ANN401
+    """Those of a request's `image` and `compressed_image` that were filled in."""
+    raw, packed = asked.image, asked.compressed_image
+    filled = [raw] if raw.data or raw.encoding or raw.width or raw.height else []
+    return filled + ([packed] if packed.data or packed.format else [])
+
+
 def calibrated(camera: Camera, info: CameraInfo, rectified: bool) -> Camera:
     """`camera`, mounted and masked as it is, with the lens that `info` describes."""
     k = np.reshape(info.p, (3, 4))[:, :3].copy() if rectified else np.reshape(info.k, (3, 3)).copy()
@@ -63,6 +73,10 @@ def calibrated(camera: Camera, info: CameraInfo, rectified: bool) -> Camera:
     distortion = () if rectified else (info.d, info.distortion_model)
     lens = Camera.pinhole(*size, k, *distortion)
     return replace(lens, mounting=camera.mounting, mask=camera.mask)
+
+
+def from_jpeg(jpeg: bytes) -> CompressedImage:
+    return CompressedImage(format="jpeg", data=array("B", jpeg))
 
 
 def to_image(pixels: Pixels) -> Image:

@@ -8,9 +8,11 @@ import signal
 import sys
 import time
 from collections.abc import Callable
-from typing import NoReturn
+from concurrent.futures import Future
+from typing import Any, NoReturn
 
 import rclpy
+import rclpy.task
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
@@ -60,6 +62,15 @@ def every(node: Node, period: float, callback: Callable[[], object]) -> Timer:
     return node.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
 
+async def finished(node: Node, work: Future[Any]) -> None:
+    """Await another thread's work, in one of the node's callbacks."""
+    executor = node.executor
+    done = rclpy.task.Future(executor=executor)
+    # rclpy's futures are not safe across threads, and only a task wakes its executor.
+    work.add_done_callback(lambda _: executor.create_task(done.set_result, None))
+    await done
+
+
 def keep_large_buffers() -> None:
     """Stop malloc from mapping every frame anew, whose page faults cost half of the frames."""
     _libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that glibc accepts
@@ -76,7 +87,7 @@ def _spin(executor: SingleThreadedExecutor, timeout: float, until: Callable[[], 
     while rclpy.ok() and not until():
         try:
             executor.spin_once(timeout)
-        except Exception:  # noqa: BLE001, PERF203
+        except Exception:  # noqa: BLE001
             _log.exception("A callback failed; the node goes on.")
 
 

@@ -1,5 +1,7 @@
 """Every failure as a Caption's status and reason."""
 
+import logging
+
 from std_msgs.msg import Header
 
 from quic_ros.errors import CameraError, CancelledError, FrameError, QueryError, QuicError
@@ -19,6 +21,11 @@ class RefusalError(QuicError):
     def __init__(self, status: int, reason: str, header: Header | None = None) -> None:
         super().__init__(reason)
         self.status, self.header = status, header
+
+    @property
+    def level(self) -> int:
+        """How bad it is for a node's health."""
+        return logging.WARNING if self.status == Caption.LOADING else logging.ERROR
 
     @classmethod
     def of(cls, error: BaseException) -> "RefusalError":

@@ -38,7 +38,9 @@ class Request:
         self.answers: Future[list[Answer]] = Future()
         self.on_text: Callable[[int, str, str], None] | None = None  # id, query, text so far
         self.shot: Shot | None = None
+        self.scene: Scene | None = None  # of the shot, if that has been looked at already
         self.own_image = False
+        self.answered = math.inf  # when, by the monotonic clock
         self._started = time.monotonic()
         self._header = Header()
         self._sector: Sector | None = None
@@ -156,6 +158,23 @@ class Request:
         return Answer(message, outcome)
 
     def _settle(self, answers: list[Answer]) -> None:
-        self.shot = None  # A cancelled request may wait long in the worker's queue.
+        self.shot = self.scene = None  # A cancelled request may wait long in the worker's queue.
+        self.answered = min(self.answered, time.monotonic())
         with contextlib.suppress(InvalidStateError):
             self.answers.set_result(answers)
+
+
+class Chore(Request):
+    """Work that no client waits for, and that stops for one who does."""
+
+    def __init__(self, camera: str) -> None:
+        super().__init__(camera, queries=[])
+        self.patient = True  # whether it gives way
+        self._giving_way = False
+
+    def give_way(self) -> None:
+        """Stop soon. It is not settled here, so that what it has just found is not lost."""
+        self._giving_way = self.patient
+
+    def cancelled(self) -> bool:
+        return self._giving_way or super().cancelled()

@@ -9,20 +9,20 @@ from rclpy.action.server import ServerGoalHandle
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
-from rclpy.task import Future
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import String
 
 from quic_ros.action import Describe as DescribeStream
 from quic_ros.errors import CancelledError
 from quic_ros.msg import Caption
+from quic_ros.nodes.process import finished
 from quic_ros.nodes.request import Answer, Request
 from quic_ros.srv import Describe
 
 OnText = Callable[[int, str, str], None]
 
 # So deep that a burst is answered "busy", and not dropped unheard by DDS.
-_BURST = QoSProfile(depth=1000)
+BURST = QoSProfile(depth=1000)
 _log = logging.getLogger(__name__)
 
 
@@ -32,12 +32,12 @@ class Server:
         self._node, self._ask = node, ask
         self._goals: dict[bytes, Request] = {}
         self._last_reason = ""
-        self._captions = node.create_publisher(Caption, "caption", _BURST)
-        self._texts = node.create_publisher(String, "caption_text", _BURST)
-        node.create_subscription(String, "query", self._query, _BURST)
+        self._captions = node.create_publisher(Caption, "caption", BURST)
+        self._texts = node.create_publisher(String, "caption_text", BURST)
+        node.create_subscription(String, "query", self._query, BURST)
         waiting = ReentrantCallbackGroup()  # Many calls can await their answers at once.
         node.create_service(
-            Describe, "describe", self._describe, qos_profile=_BURST, callback_group=waiting
+            Describe, "describe", self._describe, qos_profile=BURST, callback_group=waiting
         )
         ActionServer(
             node,
@@ -47,10 +47,10 @@ class Server:
             callback_group=waiting,
             handle_accepted_callback=self._accept,
             cancel_callback=self._cancel,
-            goal_service_qos_profile=_BURST,
-            result_service_qos_profile=_BURST,
-            cancel_service_qos_profile=_BURST,
-            feedback_pub_qos_profile=_BURST,
+            goal_service_qos_profile=BURST,
+            result_service_qos_profile=BURST,
+            cancel_service_qos_profile=BURST,
+            feedback_pub_qos_profile=BURST,
         )
 
     def publish(self, answers: list[Answer]) -> None:
@@ -104,9 +104,5 @@ class Server:
         return request
 
     async def _captions_of(self, request: Request) -> list[Caption]:
-        executor = self._node.executor
-        done = Future(executor=executor)
-        # rclpy's futures are not safe across threads, and only a task wakes its executor.
-        request.answers.add_done_callback(lambda _: executor.create_task(done.set_result, None))
-        await done
+        await finished(self._node, request.answers)
         return [answer.message for answer in request.answers.result()]

@@ -3,18 +3,18 @@
 import logging
 import time
 from collections import deque
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
-from rclpy.exceptions import InvalidTopicNameException
+from builtin_interfaces.msg import Time
 from rclpy.node import Node
-from rclpy.validate_topic_name import validate_topic_name
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
-from quic_ros.errors import CameraError, QuicError
+from quic_ros.errors import CameraError
 from quic_ros.frames import H264Stream, is_video
 from quic_ros.msg import Caption
 from quic_ros.nodes.diagnostics import Health
-from quic_ros.nodes.follower import Follower, type_name
+from quic_ros.nodes.follower import Follower, check_topic, type_name
 from quic_ros.nodes.images import Shot, calibrated
 from quic_ros.nodes.parameters import setting
 from quic_ros.nodes.refusal import RefusalError
@@ -38,10 +38,7 @@ class SourceSettings:
     )
 
     def __post_init__(self) -> None:
-        try:
-            validate_topic_name(self.image)
-        except InvalidTopicNameException as error:
-            raise QuicError(str(error)) from error
+        check_topic(self.image)
 
 
 class Source:
@@ -50,6 +47,7 @@ class Source:
     def __init__(self, node: Node, name: str, settings: SourceSettings) -> None:
         self.name, self.settings = name, settings
         self.fault = ""  # why the frame that was last decoded was refused
+        self.on_frame: Callable[[Source], None] = lambda _: None
         self._node = node
         self._camera = Camera.load(settings.camera)
         self._images = Follower(node, settings.image, _DEPTHS, self._receive)
@@ -68,7 +66,8 @@ class Source:
         self._stream = H264Stream()
         self._arrivals: deque[float] = deque(maxlen=64)
         self._since: float | None = None
-        self._count = 0
+        self._stamp = Time()
+        self.count = 0
 
     def refresh(self) -> None:
         self._since = self._since or time.monotonic()
@@ -92,7 +91,7 @@ class Source:
             raise RefusalError(Caption.NO_FRAME, self._why_silent())
         if self._silent:
             raise RefusalError(Caption.STALE_FRAME, self._why_silent(), self._message.header)
-        return Shot.of(self._message, self.camera, self._stream)
+        return replace(Shot.of(self._message, self.camera, self._stream), stamp=self._stamp)
 
     def health(self) -> Health:
         now = time.monotonic()
@@ -103,7 +102,7 @@ class Source:
             "type": ", ".join(self._images.offered),
             "reliable": self._images.reliable,
             "camera": self.settings.camera,
-            "frames": self._count,
+            "frames": self.count,
             "rate (Hz)": f"{rate:.1f}",
             "age (s)": f"{now - self._arrivals[-1]:.2f}" if self._arrivals else "",
         }
@@ -159,9 +158,13 @@ class Source:
     def _receive(self, message: Image | CompressedImage) -> None:
         if isinstance(message, CompressedImage) and is_video(message.format):
             self._stream.push(message.data)
+        stamp, before = message.header.stamp, self._message
+        useless = stamp == Time() or (before is not None and stamp == before.header.stamp)
+        self._stamp = self._node.get_clock().now().to_msg() if useless else stamp
         self._message = message
         self._arrivals.append(time.monotonic())
-        self._count += 1
+        self.count += 1
+        self.on_frame(self)
 
     def _calibrate(self, info: CameraInfo) -> None:
         self._info = info if info.k[0] else None  # Zero is how drivers say "not calibrated".
@@ -173,6 +176,6 @@ def image_topics(node: Node) -> list[str]:
         name
         for name, types in node.get_topic_names_and_types()
         if _IMAGE_TYPES.intersection(types)
-        and not name.endswith("/annotated")
+        and not name.endswith(("/annotated", "/preview"))
         and node.count_publishers(name)
     )

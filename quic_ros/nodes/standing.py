@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from quic_ros.captioning import Scene, Watch
 from quic_ros.msg import Caption
 from quic_ros.nodes.refusal import RefusalError
-from quic_ros.nodes.request import Request
+from quic_ros.nodes.request import Chore
 
 # A fault is announced once. These pass unannounced, since the next update will get past them.
 _PASSING = (Caption.CANCELLED, Caption.LOADING, Caption.NO_FRAME)
@@ -22,22 +22,14 @@ class Vigil:
         self.announced: tuple[int, Sequence[str]] | None = None  # a fault, and to which queries
 
 
-class Update(Request):
+class Update(Chore):
     """One more look at a camera, which answers only the queries whose subject has changed."""
 
     standing = True
 
     def __init__(self, camera: str, queries: Sequence[str], vigil: Vigil) -> None:
-        super().__init__(camera, queries=[])
+        super().__init__(camera)
         self._queries, self._vigil = queries, vigil
-        self._giving_way = False
-
-    def give_way(self) -> None:
-        """Stop soon. It is not settled here, so that a change that was just found is not lost."""
-        self._giving_way = True
-
-    def cancelled(self) -> bool:
-        return self._giving_way or super().cancelled()
 
     def run(self, scene: Scene) -> None:
         self._vigil.watch.queries = list(self._queries)

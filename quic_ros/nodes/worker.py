@@ -3,16 +3,21 @@
 import logging
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from typing import TypeVar
 
 from quic_ros.captioning import Captioner, Options, Scene
+from quic_ros.captioning.finder import go_on
 from quic_ros.errors import CancelledError, QuicError
-from quic_ros.frames import Frame
 from quic_ros.msg import Caption
 from quic_ros.nodes.diagnostics import Health
 from quic_ros.nodes.images import Shot
+from quic_ros.nodes.interruptible import Interruptible
 from quic_ros.nodes.process import release_memory
 from quic_ros.nodes.refusal import RefusalError
 from quic_ros.nodes.request import Request
+
+T = TypeVar("T")
 
 _LOADING = "The models are loading. Their first use downloads and compiles them, for minutes."
 _log = logging.getLogger(__name__)
@@ -21,12 +26,13 @@ _log = logging.getLogger(__name__)
 class Worker:
     """Its public methods are for the executor's thread, and return at once."""
 
-    def __init__(self, show: Callable[[Frame, Request], None]) -> None:
+    def __init__(self, show: Callable[[Request, Shot, Scene], None]) -> None:
         """`show` is called on the worker's thread, after a request has been answered."""
         self._show = show
         self._thread = ThreadPoolExecutor(1, "inference")
         self._models: Future[Captioner] = Future()
         self._requests: list[Request] = []
+        self._running: Request | None = None
         self._scenes: dict[str | None, tuple[Shot, Scene]] = {}  # the last of each camera
 
     def load(self, options: Options) -> None:
@@ -38,13 +44,11 @@ class Worker:
         self._models = Future()
 
     def ready(self) -> Captioner:
-        """The models, or a RefusalError that says why they cannot answer."""
-        if not self._models.done():
-            raise RefusalError(Caption.LOADING, _LOADING)
-        if error := self._models.exception():
-            reason = f"The models did not load. {RefusalError.of(error)}"
-            raise RefusalError(Caption.FAILED, reason)
-        return self._models.result()
+        return loaded(self._models)
+
+    @property
+    def usable(self) -> bool:
+        return self._models.done() and not self._models.exception()
 
     @property
     def pending(self) -> list[Request]:
@@ -68,20 +72,26 @@ class Worker:
         try:
             runtime = self.ready().runtime
         except RefusalError as refusal:
-            loading = refusal.status == Caption.LOADING
-            return Health("models", logging.WARNING if loading else logging.ERROR, str(refusal))
+            return Health("models", refusal.level, str(refusal))
         return Health("models", logging.INFO, "Ready.", {"runtime": runtime})
 
     def _load(self, options: Options) -> Captioner:
         try:
-            return Captioner.load(options)
+            captioner = Captioner.load(options)
+            if checker := captioner.checker:
+                matcher = Interruptible(checker.matcher, self._go_on)
+                captioner.checker = replace(checker, matcher=matcher)
+            return captioner
         except Exception as error:  # noqa: BLE001
-            _log_unexpected(error)
+            log_unexpected(error)
             # Its traceback would keep half a model alive.
             failure = RefusalError.of(error)
         finally:
             release_memory()
         raise failure
+
+    def _go_on(self) -> None:
+        go_on(self._running.cancelled if self._running else None)
 
     def _unload(self, models: Future[Captioner]) -> None:
         if models.exception() is None:
@@ -90,23 +100,40 @@ class Worker:
         _log.info("The models are freed.")
 
     def _answer(self, captioner: Captioner, request: Request) -> None:
-        slot, shot = None if request.own_image else request.camera, request.shot
+        slot, shot, scene = (
+            None if request.own_image else request.camera,
+            request.shot,
+            request.scene,
+        )
+        self._running = request
         try:
             if shot is None or request.cancelled():
                 raise CancelledError("The request was withdrawn.")
-            seen, scene = self._scenes.pop(slot, (None, None))
-            if not (scene and seen and shot.repeats(seen)):
-                scene = captioner.look(shot.frame())
-            self._scenes[slot] = (shot, scene)
+            if scene is None:
+                seen, scene = self._scenes.pop(slot, (None, None))
+                if not (scene and seen and shot.repeats(seen)):
+                    scene = captioner.look(shot.frame())
+                self._scenes[slot] = (shot, scene)
             request.run(scene)
-            self._show(scene.frame, request)
+            self._show(request, shot, scene)
         except Exception as error:  # noqa: BLE001
             if RefusalError.of(error).status == Caption.FAILED:
                 self._scenes.clear()  # What a failing runtime computed is not to be trusted.
             request.fail(error)
-            _log_unexpected(error)
+            log_unexpected(error)
+        finally:
+            self._running = None
 
 
-def _log_unexpected(error: Exception) -> None:
+def loaded(models: Future[T]) -> T:
+    """The models, or a RefusalError that says why they cannot answer."""
+    if not models.done():
+        raise RefusalError(Caption.LOADING, _LOADING)
+    if error := models.exception():
+        raise RefusalError(Caption.FAILED, f"The models did not load. {RefusalError.of(error)}")
+    return models.result()
+
+
+def log_unexpected(error: Exception) -> None:
     if not isinstance(error, QuicError):
         _log.error("An unexpected failure:", exc_info=error)

@@ -20,6 +20,10 @@ from test.miniature import CAPTIONS
 from test.nodes.harness import LOADING_TIME, ROOT, Camera, packed, raw
 
 pytestmark = pytest.mark.usefixtures("scratch_cache")
+launching = pytest.mark.skipif(
+    not (find_spec("launch_ros") and shutil.which("ros2")),
+    reason="launch_ros and ros2 have no wheels; source a ROS to test the launch file",
+)
 
 
 def python(*arguments, **environment):
@@ -88,10 +92,7 @@ def test_the_doctor_outlives_a_broken_ros():
     assert (status, found["ROS"][0]) == (1, "FAIL")
 
 
-@pytest.mark.skipif(
-    not (find_spec("launch_ros") and shutil.which("ros2")),
-    reason="launch_ros and ros2 have no wheels; source a ROS to test the launch file",
-)
+@launching
 def test_launch_arguments_override_the_parameters_only_when_given(bare, miniature, monkeypatch):
     monkeypatch.setenv("AMENT_PREFIX_PATH", sys.prefix, prepend=os.pathsep)
     file = bare.folder / "robot.yaml"
@@ -109,3 +110,32 @@ def test_launch_arguments_override_the_parameters_only_when_given(bare, miniatur
     assert [*map(parameter_value_to_python, values)] == ["cpu", "paper", 3]
     launch.send_signal(signal.SIGINT)
     assert launch.wait(20) == 0
+
+
+@launching
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["search.launch.py"], {"captioner", "search"}),
+        (["search.launch.py", "record:=false"], {"search"}),
+        (["captioner.launch.py", "captioner:=false", "speak:=true"], {"speaker"}),
+    ],
+)
+def test_launch_starts_the_nodes_that_were_asked_for(bare, monkeypatch, arguments, expected):
+    monkeypatch.setenv("AMENT_PREFIX_PATH", sys.prefix, prepend=os.pathsep)
+    (file := bare.folder / "robot.yaml").write_text("/**: {ros__parameters: {device: 'null'}}")
+    unloadable = [f"{name}:={bare.folder}" for name in ("store", "matcher")]
+    command = ["ros2", "launch", "quic_ros", *arguments, *unloadable, f"params_file:={file}"]
+    with (bare.folder / "log").open("wb") as log:
+        bare.children.append(subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log))
+    nodes = {(name, "/quic") for name in expected}
+    bare.wait(lambda: nodes <= set(bare.node.get_node_names_and_namespaces()))
+    assert bare.log.count("process started") == len(expected)
+    for name, parameter, value in (
+        ("captioner", "model", "none"),
+        ("search", "store", bare.folder),
+    ):
+        if name in expected:
+            client = bare.node.create_client(GetParameters, f"/quic/{name}/get_parameters")
+            [given] = bare.call(client, GetParameters.Request(names=[parameter])).values
+            assert given.string_value == str(value)

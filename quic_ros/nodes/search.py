@@ -1,0 +1,177 @@
+"""The search node: records the captioner's keyframes, and finds things in them."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.node import Node
+
+from quic_ros.captioning import Options
+from quic_ros.errors import CancelledError, QueryError, QuicError, StoreError
+from quic_ros.memory import Limits, Matcher, Store
+from quic_ros.nodes import memories, poses, process
+from quic_ros.nodes.diagnostics import Diagnostics, Health
+from quic_ros.nodes.follower import check_topic
+from quic_ros.nodes.images import from_jpeg
+from quic_ros.nodes.parameters import Parameters, setting
+from quic_ros.nodes.recording import Recording
+from quic_ros.nodes.refusal import RefusalError
+from quic_ros.nodes.server import BURST
+from quic_ros.nodes.worker import loaded, log_unexpected
+from quic_ros.srv import Panorama, Search
+
+_TICK = 0.1  # seconds
+_QUEUE = 16  # calls that may be unanswered
+_SIZES = (0.0, 1e9)
+
+
+def _as_the_captioners(name: str) -> Any:  # noqa: ANN401
+    [option] = (option for option in fields(Options) if option.name == name)
+    return setting(option.default, **option.metadata)
+
+
+@dataclass(frozen=True)
+class Settings:
+    store: str = setting("~/.local/share/quic_ros/memory", "The folder of recorded frames.")
+    record: bool = setting(True, "Store the captioner's keyframes; false only searches.")
+    matcher: str = _as_the_captioners("matcher")
+    runtime: str = _as_the_captioners("runtime")
+    pose: str = setting("", "An odometry or pose topic; by default TF, or else /odom.")
+    robot_frame: str = setting("base_link", "The robot's frame in TF, with x ahead at yaw 0.")
+    keep_days: float = setting(
+        Limits.days, "Delete frames this long after storing them; 0 keeps them.", range=_SIZES
+    )
+    keep_gigabytes: float = setting(
+        Limits.gigabytes, "Delete the oldest frames beyond this size; 0 keeps them.", range=_SIZES
+    )
+    reserve_gigabytes: float = setting(
+        Limits.reserve, "Stop recording when the disk has less than this free.", range=_SIZES
+    )
+
+    def __post_init__(self) -> None:
+        Options(matcher=self.matcher, runtime=self.runtime)
+        if not self.store:
+            raise QuicError("store is empty. Give a folder.")
+        if self.pose:
+            check_topic(self.pose)
+
+
+class SearchNode(Node):
+    def __init__(self) -> None:
+        super().__init__("search")
+        settings = Parameters(self, Settings()).value
+        self._folder = Path(settings.store).expanduser().absolute()
+        self._thread = ThreadPoolExecutor(1, "search")
+        self._matcher = self._thread.submit(Matcher.load, settings.matcher, settings.runtime)
+        self._store: Store | None = None  # belongs to that thread
+        self._calls: set[Future[None]] = set()
+        self._fault, self._frames, self._latency = "", 0, 0.0
+        self._survey: Future[None] = self._thread.submit(self._count)
+        self._recording: Recording | None = None
+        if settings.record:
+            limits = Limits(settings.keep_days, settings.keep_gigabytes, settings.reserve_gigabytes)
+            sources = poses.sources(self, settings.pose, settings.robot_frame)
+            self._recording = Recording(self, self._folder, limits, sources)
+            process.every(self, _TICK, self._tick)
+        waiting = ReentrantCallbackGroup()  # Many calls can await their answers at once.
+        self._serve(Search, "search", self._search, waiting)
+        self._serve(Panorama, "panorama", self._panorama, waiting)
+        Diagnostics(self, self._health)
+
+    def close(self) -> None:
+        for call in self._calls:
+            call.cancel()
+        if self._recording:
+            recording, self._recording = self._recording, None
+            recording.close()
+
+    def _tick(self) -> None:
+        model = None
+        with suppress(RefusalError):  # The matcher's diagnostics say why.
+            model = loaded(self._matcher).identity
+        if self._recording:
+            self._recording.tick(model)
+
+    def _serve(
+        self, kind: type, name: str, work: Callable[[Any, Any], None], group: ReentrantCallbackGroup
+    ) -> None:
+        async def answer(asked: Any, response: Any) -> Any:  # noqa: ANN401
+            try:
+                await self._call(lambda: work(asked, response))
+            except Exception as error:  # noqa: BLE001 (whatever it is, the client is owed an answer)
+                log_unexpected(error)
+                refusal = RefusalError.of(error)
+                return type(response)(status=refusal.status, reason=str(refusal))
+            return response
+
+        self.create_service(kind, name, answer, qos_profile=BURST, callback_group=group)
+
+    async def _call(self, work: Callable[[], None]) -> None:
+        loaded(self._matcher)
+        if len(self._calls) >= _QUEUE:
+            raise RefusalError(Search.Response.BUSY, f"{_QUEUE} searches are waiting. Ask later.")
+        self._calls.add(call := self._thread.submit(work))
+        await process.finished(self, call)
+        self._calls.remove(call)
+        if call.cancelled():
+            raise CancelledError("The search node was shut down.")
+        call.result()
+
+    def _opened(self) -> Store:
+        if self._store is None:
+            self._store = Store(self._folder, loaded(self._matcher))
+        return self._store
+
+    def _search(self, asked: Search.Request, response: Search.Response) -> None:
+        started, options = time.monotonic(), memories.to_options(asked)
+        matches = self._opened().search(memories.to_query(asked), options)
+        response.matches = [*map(memories.from_match, matches)]
+        response.found = any(match.confident for match in matches)
+        if not response.found:
+            rest = "These are the nearest." if matches else "There are no frames to search."
+            response.reason = f"No confident match. {rest}"
+        self._latency = time.monotonic() - started
+
+    def _panorama(self, asked: Panorama.Request, response: Panorama.Response) -> None:
+        store = self._opened()
+        try:
+            # SQLite's integers are signed, and no frame has id 0.
+            response.image = from_jpeg(store.panorama(asked.id if asked.id < 2**63 else 0))
+        except StoreError as error:
+            raise QueryError(str(error)) from error
+
+    def _count(self) -> None:
+        try:
+            self._frames, self._fault = len(self._opened()), ""
+        except Exception as error:  # noqa: BLE001 (whatever it is, diagnostics must say it)
+            self._fault = str(RefusalError.of(error))
+
+    def _health(self) -> Iterator[Health]:
+        values = {"frames": self._frames, "latency (s)": f"{self._latency:.3f}"}
+        try:
+            loaded(self._matcher)
+        except RefusalError as refusal:
+            yield Health("search", refusal.level, str(refusal))
+            return
+        if self._fault:
+            yield Health("search", logging.ERROR, self._fault, values)
+        else:
+            yield Health("search", logging.INFO, f"Searching {self._folder}.", values)
+        if self._survey.done():
+            self._survey = self._thread.submit(self._count)
+        if self._recording:
+            yield from self._recording.health()
+
+
+def main() -> None:
+    process.run(SearchNode)
+
+
+if __name__ == "__main__":
+    main()
