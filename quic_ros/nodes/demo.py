@@ -34,7 +34,9 @@ def demonstrate(sandbox: Sandbox, store: str, arguments: list[str]) -> None:
     for camera in cameras:
         names = ["-r", f"__node:={camera}_player", "-r", f"image:={camera}/image"]
         sandbox.start("player", {"files": [str(SAMPLES / f"{camera}.jpg")], "rate": 2.0}, names)
-    sandbox.start("captioner", {"cameras": cameras, "stale_after": 30.0}, arguments)
+    sandbox.start(
+        "captioner", {"cameras": cameras, "stale_after": 30.0, "keyframe_period": 60.0}, arguments
+    )
 
     for part in ("models", *(f"camera {camera}" for camera in cameras)):
         sandbox.ready(part, math.inf)
@@ -62,7 +64,9 @@ def _record(sandbox: Sandbox, store: str) -> bool:
     method, matcher, runtime = (value.string_value for value in values.values)
     if method == "paper":
         return False
-    sandbox.start("search", {"store": store, "matcher": matcher, "runtime": runtime})
+    sandbox.start(
+        "search", {"store": store, "matcher": matcher, "runtime": runtime}, ["--log-level", "error"]
+    )
     for part in ("search", "recording"):
         sandbox.ready(part, math.inf)
     return True

@@ -55,6 +55,11 @@ class Recording:
             self._listening = True
         self._release(now - _HOLD)
 
+    @property
+    def started(self) -> bool:
+        """Whether the store has been opened, which may make it, or has been refused."""
+        return bool(self._open or self._faults["store"])
+
     def close(self) -> None:
         """Store what has arrived."""
         self._release(time.monotonic())
@@ -67,7 +72,7 @@ class Recording:
         if fault := self._faults["store"] or self._faults["frames"]:
             level, message = logging.ERROR, fault
         elif not self._listening:
-            level, message = logging.WARNING, "Waiting for the matcher."
+            level, message = logging.WARNING, "Not started yet."
         elif time.monotonic() - self._behind < _BEHIND:
             level, message = logging.WARNING, "The disk cannot keep up, so frames are skipped."
         elif not self._node.count_publishers(topic):

@@ -29,6 +29,7 @@ from quic_ros.srv import Panorama, Search
 _TICK = 0.1  # seconds
 _QUEUE = 16  # calls that may be unanswered
 _SIZES = (0.0, 1e9)
+_OPENING = "The store is being opened."
 
 
 def _as_the_captioners(name: str) -> Any:  # noqa: ANN401
@@ -71,8 +72,8 @@ class SearchNode(Node):
         self._matcher = self._thread.submit(Matcher.load, settings.matcher, settings.runtime)
         self._store: Store | None = None  # belongs to that thread
         self._calls: set[Future[None]] = set()
-        self._fault, self._frames, self._latency = "", 0, 0.0
-        self._survey: Future[None] = self._thread.submit(self._count)
+        self._state, self._latency = Health("search", logging.WARNING, _OPENING), 0.0
+        self._survey: Future[None] | None = None
         self._recording: Recording | None = None
         if settings.record:
             limits = Limits(settings.keep_days, settings.keep_gigabytes, settings.reserve_gigabytes)
@@ -112,8 +113,13 @@ class SearchNode(Node):
 
         self.create_service(kind, name, answer, qos_profile=BURST, callback_group=group)
 
-    async def _call(self, work: Callable[[], None]) -> None:
+    def _ready(self) -> None:
         loaded(self._matcher)
+        if self._recording and not self._recording.started:
+            raise RefusalError(Search.Response.LOADING, _OPENING)
+
+    async def _call(self, work: Callable[[], None]) -> None:
+        self._ready()
         if len(self._calls) >= _QUEUE:
             raise RefusalError(Search.Response.BUSY, f"{_QUEUE} searches are waiting. Ask later.")
         self._calls.add(call := self._thread.submit(work))
@@ -146,25 +152,22 @@ class SearchNode(Node):
         except StoreError as error:
             raise QueryError(str(error)) from error
 
-    def _count(self) -> None:
+    def _look_over(self) -> None:
         try:
-            self._frames, self._fault = len(self._opened()), ""
+            values = {"frames": len(self._opened()), "latency (s)": f"{self._latency:.3f}"}
+            self._state = Health("search", logging.INFO, f"Searching {self._folder}.", values)
         except Exception as error:  # noqa: BLE001 (whatever it is, diagnostics must say it)
-            self._fault = str(RefusalError.of(error))
+            self._state = Health("search", logging.ERROR, str(RefusalError.of(error)))
 
     def _health(self) -> Iterator[Health]:
-        values = {"frames": self._frames, "latency (s)": f"{self._latency:.3f}"}
         try:
-            loaded(self._matcher)
+            self._ready()
+            if self._survey is None or self._survey.done():
+                self._survey = self._thread.submit(self._look_over)
         except RefusalError as refusal:
             yield Health("search", refusal.level, str(refusal))
-            return
-        if self._fault:
-            yield Health("search", logging.ERROR, self._fault, values)
         else:
-            yield Health("search", logging.INFO, f"Searching {self._folder}.", values)
-        if self._survey.done():
-            self._survey = self._thread.submit(self._count)
+            yield self._state
         if self._recording:
             yield from self._recording.health()
 

@@ -164,6 +164,8 @@ def test_a_caption_joins_its_frame_without_storing_it_again(robot):
 def test_recording_goes_on_during_a_slow_search_and_a_flood_is_answered_busy(alone):
     alone.remember()
     alone.ready("recording")
+    alone.ready("search")
+    assert "[ERROR]" not in alone.log  # A store that is about to be made is not missing.
     with alone.flag("mute"):
         calls = [alone.finder.call_async(srv.Search.Request(phrase="slow")) for _ in range(20)]
         assert alone.result(calls[-1]).status == Status.BUSY
