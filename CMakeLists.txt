@@ -81,6 +81,8 @@ install_executable(captioner quic_ros.nodes.captioner)
 install_executable(player quic_ros.nodes.player)
 install_executable(quic quic_ros.cli.main)
 install_executable(search quic_ros.nodes.search)
+install_executable(speaker quic_ros.nodes.speaker)
+install_executable(console quic_ros.nodes.console)
 
 ament_export_dependencies(rosidl_default_runtime)
 ament_package()
