@@ -5,7 +5,6 @@ python benchmarks/live.py preview
 """
 
 import argparse
-import io
 import signal
 import tempfile
 import time
@@ -17,6 +16,7 @@ from sensor_msgs.msg import CompressedImage
 
 from quic_ros.captioning import Options
 from quic_ros.memory import Matcher, Store
+from quic_ros.memory.sheet import contact_sheet
 from quic_ros.nodes.demo import SAMPLES
 from quic_ros.nodes.memories import nanoseconds
 from quic_ros.nodes.sandbox import Sandbox
@@ -51,18 +51,19 @@ def search(sandbox: Sandbox, folder: str, args: argparse.Namespace) -> None:
                 start = time.perf_counter()
                 answer = sandbox.call(client, Search.Request(phrase=phrase))
                 middle = time.perf_counter()
-                thumbnails = [match.thumbnail for match in store.search(phrase)]
+                matches = store.search(phrase)
+                thumbnails = [match.thumbnail for match in matches]
                 served.append(middle - start)
                 direct.append(time.perf_counter() - middle)
                 assert thumbnails == [bytes(match.thumbnail.data) for match in answer.matches]
                 if not repeat:
                     print(f"{phrase}: {[round(match.score, 2) for match in answer.matches]}")
-                    rows.append(np.hstack([Image.open(io.BytesIO(each)) for each in thumbnails]))
+                    rows.append((phrase, matches))
     new = len(args.phrases)
     for name, seconds in (("service", served), ("library", direct)):
         print(f"{name}: new phrases {spread(seconds[:new])}; known {spread(seconds[new:])}")
     if args.sheet:
-        Image.fromarray(np.vstack(rows)).save(args.sheet)
+        contact_sheet(rows).save(args.sheet)
 
 
 def preview(sandbox: Sandbox, folder: str, args: argparse.Namespace) -> None:

@@ -10,7 +10,6 @@ from pathlib import Path
 from rclpy.node import Node
 
 from quic_ros import msg
-from quic_ros.errors import QuicError
 from quic_ros.memory import Identity, Limits, Pose, Recorder, Writer
 from quic_ros.nodes.diagnostics import Health
 from quic_ros.nodes.memories import KEYFRAMES, nanoseconds, to_keyframe
@@ -40,7 +39,7 @@ class Recording:
         self._located = Health("poses", logging.INFO, "No keyframe has needed one yet.")
         # These belong to the other thread.
         self._open: tuple[Writer, Recorder, Identity] | None = None
-        self._faults = {"store": "", "frames": ""}
+        self._faults = {"store": "", "matcher": "", "frames": ""}
 
     def tick(self, model: Identity | None) -> None:
         """Call it a few times a second, with the matcher's identity once that has loaded."""
@@ -69,7 +68,7 @@ class Recording:
 
     def health(self) -> Iterator[Health]:
         topic = self._node.resolve_topic_name("keyframe")
-        if fault := self._faults["store"] or self._faults["frames"]:
+        if fault := next(filter(None, self._faults.values()), ""):
             level, message = logging.ERROR, fault
         elif not self._listening:
             level, message = logging.WARNING, "Not started yet."
@@ -134,10 +133,13 @@ class Recording:
         assert self._open  # Nothing is received before.
         (_, recorder, model), keyframe = self._open, to_keyframe(message, pose)
         if not model.matches(keyframe.model):
-            raise QuicError(
+            self._faults["matcher"] = (
                 f"The captioner's matcher, {keyframe.model.name}, is not this node's, "
                 f"{model.name}. Give both the same `matcher`, with the same weights."
             )
+            self._counts["refused"] += 1
+            return
+        self._faults["matcher"] = ""
         if stored := recorder.offer(keyframe):
             self._faults["frames"] = ""  # An unchanged frame does not show that the disk has room.
         for text in message.captions:

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -13,7 +13,7 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 
 from quic_ros.captioning import Options
-from quic_ros.errors import CancelledError, QueryError, QuicError, StoreError
+from quic_ros.errors import QueryError, QuicError, StoreError
 from quic_ros.memory import Limits, Matcher, Store
 from quic_ros.nodes import memories, poses, process
 from quic_ros.nodes.diagnostics import Diagnostics, Health
@@ -28,6 +28,7 @@ from quic_ros.srv import Panorama, Search
 
 _TICK = 0.1  # seconds
 _QUEUE = 16  # calls that may be unanswered
+_GRACE = 2.0  # seconds for a search to end, at shutdown
 _SIZES = (0.0, 1e9)
 _OPENING = "The store is being opened."
 
@@ -71,6 +72,7 @@ class SearchNode(Node):
         self._thread = ThreadPoolExecutor(1, "search")
         self._matcher = self._thread.submit(Matcher.load, settings.matcher, settings.runtime)
         self._store: Store | None = None  # belongs to that thread
+        self._closed = False
         self._calls: set[Future[None]] = set()
         self._state, self._latency = Health("search", logging.WARNING, _OPENING), 0.0
         self._survey: Future[None] | None = None
@@ -86,8 +88,11 @@ class SearchNode(Node):
         Diagnostics(self, self._health)
 
     def close(self) -> None:
+        self._closed = True
         for call in self._calls:
             call.cancel()
+        if self._store is not None:  # The writer closes last, and leaves the store as one file.
+            wait([self._thread.submit(self._store.close)], _GRACE)
         if self._recording:
             recording, self._recording = self._recording, None
             recording.close()
@@ -114,6 +119,8 @@ class SearchNode(Node):
         self.create_service(kind, name, answer, qos_profile=BURST, callback_group=group)
 
     def _ready(self) -> None:
+        if self._closed:
+            raise RefusalError(Search.Response.CANCELLED, "The search node is shutting down.")
         loaded(self._matcher)
         if self._recording and not self._recording.started:
             raise RefusalError(Search.Response.LOADING, _OPENING)
@@ -126,7 +133,7 @@ class SearchNode(Node):
         await process.finished(self, call)
         self._calls.remove(call)
         if call.cancelled():
-            raise CancelledError("The search node was shut down.")
+            self._ready()  # which says why
         call.result()
 
     def _opened(self) -> Store:
@@ -160,6 +167,8 @@ class SearchNode(Node):
             self._state = Health("search", logging.ERROR, str(RefusalError.of(error)))
 
     def _health(self) -> Iterator[Health]:
+        if self._closed:
+            return
         try:
             self._ready()
             if self._survey is None or self._survey.done():

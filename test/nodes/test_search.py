@@ -203,6 +203,9 @@ def test_a_second_writer_searches_says_why_it_does_not_record_and_takes_over(alo
     send(alone, red=0)
     assert alone.find("red")
     assert not alone.search("green").found
+    alone.children[0].send_signal(signal.SIGINT)
+    assert alone.children[0].wait(10) == 0
+    assert [file.name for file in alone.store.glob("store*")] == ["store.sqlite"]
 
 
 def test_another_models_store_is_refused_by_name(alone):
