@@ -1,6 +1,6 @@
 """Measure the check, the bearings and the captions on labelled panoramas.
 
-    python -m benchmarks.truth DATA presence|turning|lenses|cider [--out FILE.jsonl]
+    python -m benchmarks.truth DATA presence|mentions|turning|lenses|cider [--out FILE.jsonl]
 
 DATA holds panoramas/labels.jsonl and quic360/indoor.
 """
@@ -61,7 +61,7 @@ def locate(scene: Scene, label: dict) -> Bearing:
     return scene.finder.peaks(Query.parse(label["query"]))[0].bearing
 
 
-def mentions(caption: Caption, label: dict) -> bool:
+def _mentions(caption: Caption, label: dict) -> bool:
     text = caption.text.lower()
     return caption.found and any(re.search(rf"\b{re.escape(w)}", text) for w in label["mention"])
 
@@ -77,21 +77,12 @@ def record(file: Path | None, image: str, method: str, captions: list[Caption]) 
 def presence(captioner: Captioner, data: Path, out: Path | None) -> None:
     """The calibration is fitted again for each tenth of the pictures, without them."""
     cases = [c for c in read_cases(data / "panoramas/labels.jsonl") if not c.query.topic.whole]
-    paper = replace(captioner, checker=None)
-    evidence, folds, bearings, topics, unchecked = [], [], [], [], []
+    evidence, folds, bearings = [], [], []
     for index, (row, frame) in enumerate(labelled(data)):
         scene = captioner.look(frame)
         own = [case.evidence(scene) for case in cases if case.image.name == row["image"]]
         evidence, folds = evidence + own, folds + [index % FOLDS] * len(own)
         bearings += [near(locate(scene, label), label) for label in row["objects"]]
-        queries = [label["query"] for label in row["topics"]]
-        captions = scene.describe_all(queries)
-        topics += map(mentions, captions, row["topics"])
-        record(out, row["image"], "check", captions)
-        if index % 3 == 0:  # beam search is slow, so the paper's method gets a third
-            captions = paper.look(frame).describe_all(queries + row["absent"][-1:])
-            unchecked += map(mentions, captions, row["topics"])
-            record(out, row["image"], "paper", captions)
 
     truth, fold = np.array([case.present for case in cases]), np.array(folds)
     plausible = np.array([not case.query.topic.name for case in cases])
@@ -116,9 +107,21 @@ def presence(captioner: Captioner, data: Path, out: Path | None) -> None:
         error = sum(abs((chance - truth)[bins == b].sum()) for b in range(10)) / len(chance)
         print(f"{title}: calibration error {error:.3f}, Brier {np.mean((chance - truth) ** 2):.3f}")
     rate("Bearing within 15°", bearings)
-    rate("Topic captions with a mention word", topics)
-    rate("The same for the paper's method", unchecked)
     print("Fitted on all:", Calibration.fit(shipped.matcher, shipped.model, evidence, truth))
+
+
+def mentions(captioner: Captioner, data: Path, out: Path | None) -> None:
+    """Beam search is slow, so the paper's method gets every third picture."""
+    methods = {"check": captioner, "paper": replace(captioner, checker=None)}
+    hits = defaultdict(list)
+    for index, (row, frame) in enumerate(labelled(data)):
+        queries = [label["query"] for label in row["topics"]]
+        for method in list(methods)[: 1 + (index % 3 == 0)]:
+            captions = methods[method].look(frame).describe_all(queries)
+            hits[method] += map(_mentions, captions, row["topics"])
+            record(out, row["image"], method, captions)
+    for method, own in hits.items():
+        rate(f"Topic captions with a mention word, method {method}", own)
 
 
 def turning(captioner: Captioner, data: Path, out: Path | None) -> None:
@@ -233,7 +236,9 @@ def cider(captioner: Captioner, data: Path, out: Path | None) -> None:
 
 
 def main() -> None:
-    measures = {measure.__name__: measure for measure in (presence, turning, lenses, cider)}
+    measures = {
+        measure.__name__: measure for measure in (presence, mentions, turning, lenses, cider)
+    }
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("measure", choices=measures)

@@ -48,9 +48,7 @@ class Captioner:
         checker = context = None
         if options.method == "check":
             checker = _load_checker(options, model, calibration, runtime)
-            sources = [name.strip() for name in options.context.split(",")]
-            sources = [name for name in sources if name not in ("", "none")]
-            context = VisualContext.load(sources, checker.matcher)
+            context = VisualContext.load(options.context_sources, checker.matcher)
         writer = load_writer(model, runtime) if model else None
         return cls(writer, checker, context, runtime.name)
 

@@ -44,6 +44,11 @@ class Options:
         "", "A file from `quic calibrate`; by default, the one shipped for the models."
     )
 
+    @property
+    def context_sources(self) -> list[str]:
+        names = (name.strip() for name in self.context.split(","))
+        return [name for name in names if name not in ("", "none")]
+
     def __post_init__(self) -> None:
         for option in fields(self):
             value = getattr(self, option.name)

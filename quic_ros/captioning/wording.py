@@ -16,7 +16,7 @@ PRAISE = (
     *("luxurious", "serene", "cozy", "elegant", "stylish", "sleek", "charming", "picturesque"),
     *("beautiful", "beautifully", "inviting", "vibrant", "tranquil", "stunning", "quaint"),
     *("bustling", "comfortable", "spacious", "minimalist", "majestic", "renowned", "peaceful"),
-    *("atmosphere", "aesthetic"),
+    *("atmosphere", "aesthetic", "opulent", "elegantly"),
 )
 
 _PICTURE = r"th(?:e|is) (?:image|picture|photo|photograph|frame|scene)"
