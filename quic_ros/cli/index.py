@@ -51,8 +51,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         matcher = Matcher.load(options.matcher, options.runtime)
     with Writer(args.store, matcher.identity) as writer, logging_redirect_tqdm():
-        sources = [name.strip() for name in options.context.split(",")]
-        context = VisualContext.load([x for x in sources if x not in ("", "none")], matcher.model)
+        context = VisualContext.load(options.context_sources, matcher.model)
         indexer = Indexer(writer, matcher, context, camera, args.every, args.topic, args.pose)
         if captioner:
             indexer.queries = queries
