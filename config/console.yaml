@@ -1,5 +1,5 @@
 # The console's parameters, at their defaults. docs/operator.md describes each.
-/**/console:
+/**:
   ros__parameters:
     address: 127.0.0.1
     port: 8360

@@ -1,5 +1,5 @@
 # The speaker's parameters, at their defaults. docs/operator.md describes each.
-/**/speaker:
+/**:
   ros__parameters:
     voice: en_US-ljspeech-medium
     rate: 1.0

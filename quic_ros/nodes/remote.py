@@ -176,7 +176,7 @@ def caption_fields(caption: Caption) -> Json:
 
 def _match_fields(match: Match) -> Json:
     position = match.pose.pose.position
-    place = f"x {position.x:.1f}, y {position.y:.1f} m in {match.pose.header.frame_id}"
+    place = f"{match.pose.header.frame_id} {position.x:.1f}, {position.y:.1f} m"
     source = match.source.rpartition("/")[2]
     if source and math.isfinite(match.offset):
         source += f" at {match.offset:.0f} s"

@@ -55,7 +55,13 @@ export class Answers {
     const button = make(
       "button",
       { onclick: () => this.#present(answer, true) },
-      make("span", { className: "head" }, title(answer), " ", make("span", { className: "note" }, note)),
+      make(
+        "span",
+        { className: "head" },
+        title(answer),
+        " ",
+        make("span", { className: "note" }, note),
+      ),
       make("span", { className: answer.ok ? "text" : "text error" }, answer.text),
     );
     $("recent").prepend(make("li", {}, button));
@@ -66,8 +72,9 @@ export class Answers {
   #present(answer, chosen = false) {
     const figures = [time(answer)];
     if (answer.camera && answer.camera !== "default") figures.push(`camera ${answer.camera}`);
-    if (answer.ok && answer.confidence !== null) figures.push(`${percent(answer.confidence)} likely in view`);
-    if (answer.ok && answer.latency) figures.push(`answered in ${answer.latency.toFixed(1)} s`);
+    if (answer.ok && answer.confidence !== null)
+      figures.push(`${percent(answer.confidence)} likely in view`);
+    if (answer.ok && answer.latency) figures.push(`took ${answer.latency.toFixed(1)} s`);
     this.#write(title(answer), answer.text, answer.ok ? "" : "error", figures.join(" · "));
     // Another camera's bearings mean nothing on this one's picture.
     const regions = !this.camera || answer.camera === this.camera ? answer.regions : [];
@@ -88,7 +95,8 @@ export class Answers {
     write($("asked"), asked);
     write($("said"), text).className = text.length > 220 ? `${kind} long` : kind;
     write($("figures"), figures);
-    for (const topic of $("topics").children) topic.classList.toggle("current", topic.textContent === asked);
+    for (const topic of $("topics").children)
+      topic.classList.toggle("current", topic.textContent === asked);
   }
 
   #light(regions) {

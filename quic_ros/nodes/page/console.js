@@ -67,7 +67,8 @@ function judgePicture() {
   const stale = Boolean(offline) || age > freshFor;
   $("live").classList.toggle("stale", stale);
   write($("freshness"), taken === null ? "No picture" : stale ? "Stale" : "Live", stale ? 2 : 0);
-  const why = taken === null ? "Waiting for a picture" : `This picture is ${Math.floor(age / 1000)} s old`;
+  const why =
+    taken === null ? "Waiting for a picture" : `This picture is ${Math.floor(age / 1000)} s old`;
   write($("stale"), offline || why);
 }
 setInterval(judgePicture, 250);
@@ -75,14 +76,25 @@ setInterval(judgePicture, 250);
 // Asking
 
 function topic(text, index) {
-  return make("button", { tabIndex: index ? -1 : 0, onclick: () => answers.ask(link, { text }) }, text);
+  return make(
+    "button",
+    { tabIndex: index ? -1 : 0, onclick: () => answers.ask(link, { text }) },
+    text,
+  );
 }
 
 // The topics are one stop for Tab, and arrow keys move among them.
 $("topics").onkeydown = (event) => {
   const all = [...$("topics").children];
   const at = all.indexOf(event.target);
-  const to = { ArrowRight: at + 1, ArrowDown: at + 1, ArrowLeft: at - 1, ArrowUp: at - 1, Home: 0, End: -1 }[event.key];
+  const to = {
+    ArrowRight: at + 1,
+    ArrowDown: at + 1,
+    ArrowLeft: at - 1,
+    ArrowUp: at - 1,
+    Home: 0,
+    End: -1,
+  }[event.key];
   if (to === undefined) return;
   event.preventDefault();
   const next = all.at(to % all.length);
@@ -141,19 +153,33 @@ function health({ parts, sampleRate }) {
   voiceRate = sampleRate;
   tuneIn();
   const troubled = parts.filter((part) => part.level);
-  const count = `${troubled.length} ${troubled.length === 1 ? "problem" : "problems"}`;
-  write($("summary"), troubled.length ? count : "All well", Math.max(0, ...parts.map((part) => part.level)));
-  const errors = parts.filter((part) => part.level > 1).map((part) => `${part.name}: ${part.message}`).join(" ");
+  const worst = Math.max(0, ...parts.map((part) => part.level));
+  const count = `${troubled.length} ${worst > 1 ? "problem" : "warning"}${troubled.length > 1 ? "s" : ""}`;
+  write($("summary"), worst ? count : "All well", worst);
+  const errors = parts
+    .filter((part) => part.level > 1)
+    .map((part) => `${part.name}: ${part.message}`)
+    .join(" ");
   if (errors && errors !== reported) $("announcer").append(make("p", {}, errors));
   reported = errors;
 
   // Rows are kept and rewritten, so that a reader keeps their place.
   while ($("health").children.length > parts.length) $("health").lastChild.remove();
   parts.forEach(({ name, level, message, values }, index) => {
-    const row = $("health").children[index] ?? $("health").appendChild(
-      make("li", {}, make("span", { className: "light" }), make("p", {}), make("p", { className: "note" })),
+    const row =
+      $("health").children[index] ??
+      $("health").appendChild(
+        make(
+          "li",
+          {},
+          make("span", { className: "light" }),
+          make("p", {}),
+          make("p", { className: "note" }),
+        ),
+      );
+    const figures = Object.entries(values).filter(
+      ([, value]) => value && !(value.length > 5 && message.includes(value)),
     );
-    const figures = Object.entries(values).filter(([, value]) => value && !(value.length > 5 && message.includes(value)));
     write(row.children[0], `${name}${["", " (warning)"][level] ?? " (error)"}`, level);
     write(row.children[1], message);
     write(row.children[2], figures.map((pair) => pair.join(" ")).join(" · "));
@@ -169,7 +195,8 @@ let muted = localStorage.muted === "true";
 async function tuneIn() {
   $("speech").disabled = !voiceRate;
   $("speech").title = voiceRate ? "" : "There is no voice; Health says why.";
-  if (voiceRate && !muted && navigator.userActivation?.hasBeenActive !== false) await sound.unlock(voiceRate);
+  if (voiceRate && !muted && navigator.userActivation?.hasBeenActive !== false)
+    await sound.unlock(voiceRate);
   const on = Boolean(voiceRate) && !muted && sound.unlocked;
   $("speech").ariaPressed = on;
   $("repeat").disabled = !on;

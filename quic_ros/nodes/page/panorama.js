@@ -17,7 +17,7 @@ export class Panorama {
   #zoom = 1;
   #canvas;
   #picture;
-  #regions = [];
+  #rims = [];
   #shade;
   #glide;
   #onTurn;
@@ -58,7 +58,7 @@ export class Panorama {
   }
 
   light(regions) {
-    this.#regions = regions;
+    this.#rims = regions.map((region) => rim(region, regions));
     this.#shade = regions.length ? shade(regions) : null;
     this.#draw();
   }
@@ -74,15 +74,19 @@ export class Panorama {
   }
 
   /** Turn to a region, unless it is well in view already. */
-  reveal({ yaw, elevation }) {
-    const across = Math.abs(wrap(yaw - this.yaw)) / this.span;
+  reveal(region) {
+    const { yaw, elevation } = region;
+    const across = (Math.abs(wrap(yaw - this.yaw)) + radius(region)) / this.span;
     const up = (Math.abs(elevation - this.elevation) * this.#scale) / this.#canvas.height;
-    if (across < 0.42 && up < 0.42) return;
+    if (across < 0.5 && up < 0.42) return;
     const [fromYaw, fromElevation, start] = [this.yaw, this.elevation, performance.now()];
     const duration = matchMedia("(prefers-reduced-motion: reduce)").matches ? 1e-3 : 400;
     const step = () => {
       const done = 1 - (1 - min(1, (performance.now() - start) / duration)) ** 3;
-      this.look(fromYaw + done * wrap(yaw - fromYaw), fromElevation + done * (elevation - fromElevation));
+      this.look(
+        fromYaw + done * wrap(yaw - fromYaw),
+        fromElevation + done * (elevation - fromElevation),
+      );
       if (done < 1) this.#glide = requestAnimationFrame(step);
     };
     cancelAnimationFrame(this.#glide);
@@ -153,7 +157,9 @@ export class Panorama {
     if (!this.#picture || !width) return;
     const y = (elevation) => height / 2 + (this.elevation - elevation) * scale;
     // One copy for each turn that can reach the canvas.
-    const copies = [TAU, 0, -TAU].map((turn) => (yaw) => width / 2 + (this.yaw - yaw + turn) * scale);
+    const copies = [TAU, 0, -TAU].map(
+      (turn) => (yaw) => width / 2 + (this.yaw - yaw + turn) * scale,
+    );
     for (const x of copies) {
       const [left, right] = [Math.round(x(PI)), Math.round(x(-PI))];
       for (const layer of [this.#picture, this.#shade]) {
@@ -162,8 +168,8 @@ export class Panorama {
     }
     context.beginPath();
     for (const x of copies) {
-      for (const points of this.#regions.map(outline)) {
-        points.forEach(([yaw, up], i) => context[i ? "lineTo" : "moveTo"](x(yaw), y(up)));
+      for (const { yaw, up, drawn } of this.#rims.flat()) {
+        context[drawn ? "lineTo" : "moveTo"](x(yaw), y(up));
       }
     }
     Object.assign(context, { strokeStyle: "#ffc24b", lineWidth: 2.5 * pixel, lineJoin: "round" });
@@ -182,15 +188,26 @@ export class Panorama {
   }
 }
 
-/** A region's rim as [yaw, elevation] points, with no jump in yaw at the seam or round a pole. */
-function outline(region) {
+/** The angle by which a direction lies outside the nearest region; negative inside. */
+function outside(yaw, up, regions) {
+  let least = PI;
+  for (const at of regions) {
+    const cosine = sin(up) * sin(at.elevation) + cos(up) * cos(at.elevation) * cos(yaw - at.yaw);
+    least = min(least, Math.acos(clamp(cosine, -1, 1)) - radius(at));
+  }
+  return least;
+}
+
+/** Points round a region, with no jump in yaw at the seam. Overlapping regions share one outline. */
+function rim(region, regions) {
   const [r, up] = [radius(region), clamp(region.elevation, -1.57, 1.57)];
   let previous = 0;
-  return Array.from({ length: 97 }, (_, i) => {
-    const around = (i / 96) * TAU;
+  return Array.from({ length: 241 }, (_, i) => {
+    const around = (i / 240) * TAU;
     const z = sin(up) * cos(r) + cos(up) * sin(r) * cos(around);
     previous += wrap(Math.atan2(sin(around) * sin(r) * cos(up), cos(r) - sin(up) * z) - previous);
-    return [wrap(region.yaw) + previous, Math.asin(z)];
+    const point = { yaw: wrap(region.yaw) + previous, up: Math.asin(z) };
+    return { ...point, drawn: i > 0 && outside(point.yaw, point.up, regions) > -0.01 };
   });
 }
 
@@ -201,12 +218,7 @@ function shade(regions) {
   for (let i = 0; i < width * height; i++) {
     const yaw = PI - (((i % width) + 0.5) / width) * TAU;
     const up = PI / 2 - ((Math.floor(i / width) + 0.5) / height) * PI;
-    let outside = PI;
-    for (const at of regions) {
-      const cosine = sin(up) * sin(at.elevation) + cos(up) * cos(at.elevation) * cos(yaw - at.yaw);
-      outside = min(outside, Math.acos(min(1, cosine)) - radius(at));
-    }
-    veil.data[4 * i + 3] = 105 * clamp(outside / 0.03, 0, 1);
+    veil.data[4 * i + 3] = 105 * clamp(0.5 + outside(yaw, up, regions) / 0.02, 0, 1);
   }
   const canvas = make("canvas", { width, height });
   canvas.getContext("2d").putImageData(veil, 0, 0);

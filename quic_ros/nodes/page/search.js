@@ -13,7 +13,8 @@ function when(stamp) {
 }
 
 export function offerSearch(link) {
-  const note = (text, failed = false) => write($("search-note"), text).classList.toggle("error", failed);
+  const note = (text, failed = false) =>
+    write($("search-note"), text).classList.toggle("error", failed);
 
   async function open(match, phrase) {
     const picture = new Image();
