@@ -41,6 +41,17 @@ def demo(parameters):
     return python("-m", "quic_ros.nodes.demo", *words)
 
 
+def ros2(robot, command, log=None):
+    def interruptible():  # A shell's background job ignores SIGINT, and launch would inherit that.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    child = subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=log, preexec_fn=interruptible
+    )
+    robot.children.append(child)
+    return child
+
+
 def doctor(*arguments, **environment):
     main = "import sys; from quic_ros.cli.main import main; sys.exit(main())"
     done = python("-c", main, "doctor", *arguments, **environment)
@@ -100,7 +111,7 @@ def test_launch_arguments_override_the_parameters_only_when_given(bare, miniatur
     file.write_text(json.dumps({"/quic/captioner": {"ros__parameters": mine}}))
     command = ["ros2", "launch", "quic_ros", "captioner.launch.py", f"params_file:={file}"]
     command += [f"model:={miniature['model']}", "method:=paper", "image:=/theta/compressed"]
-    bare.children.append(launch := subprocess.Popen(command, stdin=subprocess.DEVNULL))
+    launch = ros2(bare, command)
     bare.service = bare.node.create_client(srv.Describe, "/quic/describe")
     with Camera(bare, packed("city"), "/theta/compressed"):
         bare.wait(lambda: bare.describe("Weather")[0].text, LOADING_TIME)
@@ -127,7 +138,7 @@ def test_launch_starts_the_nodes_that_were_asked_for(bare, monkeypatch, argument
     unloadable = [f"{name}:={bare.folder}" for name in ("store", "matcher")]
     command = ["ros2", "launch", "quic_ros", *arguments, *unloadable, f"params_file:={file}"]
     with (bare.folder / "log").open("wb") as log:
-        bare.children.append(subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log))
+        ros2(bare, command, log)
     nodes = {(name, "/quic") for name in expected}
     bare.wait(lambda: nodes <= set(bare.node.get_node_names_and_namespaces()))
     assert bare.log.count("process started") == len(expected)
