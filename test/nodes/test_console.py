@@ -269,13 +269,13 @@ def test_a_viewer_that_reads_nothing_or_talks_nonsense_holds_up_nobody(desk):
                 await confused.send_str(nonsense)
                 assert [message async for message in confused]
                 assert confused.close_code in (1003, 1009)
-            for _ in range(25):  # more than the buffers on the way can hold
+            for _ in range(20):  # more than the buffers on the way can hold
                 for viewer in (stuck, lively):
                     await viewer.send_json({"do": "picture"})
-                while len(await lively.receive_bytes()) < len(large.data):
+                while b'"type": "picture"' not in (await lively.receive_bytes())[:40]:
                     pass
 
-    large = CompressedImage(format="jpeg", data=array("B", os.urandom(400_000)))
+    large = CompressedImage(format="jpeg", data=array("B", os.urandom(1_000_000)))
     with Camera(desk, large, "preview") as camera:
         with ThreadPoolExecutor(1) as thread:  # Playwright has this thread's event loop.
             thread.submit(asyncio.run, asyncio.wait_for(watch(), 60)).result()
