@@ -6,9 +6,9 @@ from dataclasses import fields
 from quic_ros.captioning.options import Options
 
 
-def add_options(parser: argparse.ArgumentParser, *names: str) -> None:
-    """A flag for each named field of Options, or for all."""
-    for option in fields(Options):
+def add_options(parser: argparse.ArgumentParser, *names: str, of: type = Options) -> None:
+    """A flag for each named field of a dataclass of options, or for all."""
+    for option in fields(of):
         if option.name in names or not names:
             default = " Default: %(default)s." if option.default else ""
             parser.add_argument(

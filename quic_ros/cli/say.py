@@ -3,9 +3,9 @@
 import argparse
 import math
 import wave
-from dataclasses import fields
 from pathlib import Path
 
+from quic_ros.cli import flags
 from quic_ros.errors import QuicError
 from quic_ros.speech import Alsa, Options, Part, Remark, Voice
 from quic_ros.speech.output import stereo
@@ -22,14 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--yaw", type=float, metavar="DEGREES", help="say and pan this direction; left is positive"
     )
-    for option in fields(Options):
-        parser.add_argument(
-            f"--{option.name}",
-            type=type(option.default),
-            default=option.default,
-            choices=option.metadata.get("choices"),
-            help=option.metadata["description"] + " Default: %(default)s.",
-        )
+    flags.add_options(parser, of=Options)
 
 
 def run(args: argparse.Namespace) -> int:
