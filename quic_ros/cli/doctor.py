@@ -21,7 +21,7 @@ _MARKS = {INFO: "ok", WARNING: "note", ERROR: "FAIL"}
 LIBRARIES = (  # requirements.txt, by the names that they are imported under
     *("PIL", "av", "cachetools", "cv2", "faiss", "filelock", "huggingface_hub", "numpy", "onnx"),
     *("onnxscript", "openvino", "packaging", "rosbags", "safetensors", "tokenizers", "torch"),
-    *("tqdm", "transformers", "yaml"),
+    *("aiohttp", "tqdm", "transformers", "yaml"),
 )
 
 

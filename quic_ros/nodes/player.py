@@ -61,7 +61,7 @@ class PlayerNode(Node):
         for path in itertools.cycle(self._files):
             try:
                 yield from self._play(path)
-            except QuicError as error:  # noqa: PERF203
+            except QuicError as error:
                 _log.warning("%s", error)
                 yield None
 

@@ -67,7 +67,7 @@ def findings(camera: str, topic: str = "") -> Iterator[Finding]:
     for name in topics:
         try:
             yield _camera(node, name, camera)
-        except QuicError as error:  # noqa: PERF203
+        except QuicError as error:
             # A topic that was not asked for may well be another camera's, or hold depth.
             yield "Camera", logging.ERROR if topic else logging.WARNING, f"{name}: {error}"
 

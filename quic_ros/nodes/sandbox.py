@@ -62,7 +62,7 @@ class Sandbox:
         for child in self.children:
             try:
                 child.wait(10)
-            except subprocess.TimeoutExpired:  # noqa: PERF203
+            except subprocess.TimeoutExpired:
                 child.kill()
                 child.wait()
         self._open = False
