@@ -37,8 +37,9 @@ _REWRITES = [
         (rf"\bthe {_SIDE} (?=wall|hand|door|window)", "the "),
         (rf"{_PUT}{_AT} {_SIDE}(?: and (?:the )?{_SIDE})?s?\b", ""),
         (rf"{_PUT}(?:in|of) th(?:e|is) (?:image|picture|photo|scene)\b(?! frame)", ""),
-        (r", (?:(?:creat|giv|provid|offer|add|mak|suggest|indicat|cast)ing)\b.*", ""),
-        (r",? (?:that casts|possibly)\b.*", ""),
+        (r", (?:(?:creat|giv|provid|offer|add|mak|suggest|indicat|cast|captur)ing)\b.*", ""),
+        (r",? (?:that casts|possibly|but it|all arranged)\b.*", ""),
+        (r"\b(an? (?:\w+ )?(\w+))(?:,? and (?:\1|an? \2))+(?=[,.]|$)", r"\1"),
         (r"\s+", " "),
     )
 ]
@@ -49,7 +50,7 @@ _CLAUSE = re.compile(
 )
 # What a cut can leave hanging: "a television mounted", "a lamp that is".
 _DANGLING = re.compile(
-    r"(?:,| (?:an?|the|and|or|with|of|in|on|at|to|by|is|are|that|which|its|for|from|next"
+    r"(?:,| (?:an?|the|and|or|with|of|in|on|at|to|by|is|are|that|which|its|for|from|next|some"
     r"|mounted|placed|adorned|covered|filled|hanging|sitting|lined|decorated|topped|located"
     r"|featuring|displayed|positioned|set|dressed|equipped))+$"
 )

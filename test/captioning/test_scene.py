@@ -26,7 +26,7 @@ def apart(one, other):
 PLACES = {
     "television": at(64, 2),
     "the green armchair": at(10, -36),
-    "Where is the bed?": at(-112, -28),
+    "Where is the pillow?": at(-112, -15),
 }
 
 
@@ -50,7 +50,7 @@ def test_a_thing_is_placed_where_it_is(room, query):
     [
         ("Cars", "No cars are visible."),
         ("Is the elephant asleep?", "No elephant is visible."),
-        ("television on the right", "No television is visible in that direction."),
+        ("armchair behind me", "No armchair is visible in that direction."),
     ],
 )
 def test_what_is_not_there_is_not_described(room, query, text):

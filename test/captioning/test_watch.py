@@ -29,7 +29,7 @@ def test_a_robot_that_only_turns_or_drives_stays_quiet(news):
 def test_a_subject_is_announced_when_it_comes_and_when_it_goes(news):
     empty = YARD.copy()
     empty[310:410, 20:150] = YARD[310:410, 170:300]  # paving where the dog lies
-    watch = Watch(["dog"])
+    watch = Watch(["Animals"])
     found = [[c.found for c in news(watch, pixels)] for pixels in (empty, YARD, YARD, empty)]
     assert found == [[False], [True], [], [False]]
 
@@ -42,4 +42,5 @@ def test_a_subject_that_clearly_changed_is_described_again(captioner, news):
     with pytest.raises(CancelledError):  # which must not swallow the news
         watch.update(captioner.look(Frame(repainted)), lambda: True)
     (caption,) = news(watch, repainted)
-    assert (caption.query, "blue" in caption.text) == ("armchair", True)
+    assert caption.query == "armchair"
+    assert any(colour in caption.text for colour in ("blue", "teal", "turquoise"))

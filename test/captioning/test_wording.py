@@ -23,6 +23,11 @@ from quic_ros.sphere import Bearing
         ),
         ("There is a chair, a table, a chair, and a table.", "There is a chair and a table."),
         ("There is a lamp, creating a warm glow.", "There is a lamp."),
+        (
+            "There is a pyramid with a wide base and a wide base.",
+            "There is a pyramid with a wide base.",
+        ),
+        ("There is a tree and a tree house.", "There is a tree and a tree house."),
         (" \n", ""),
     ],
 )
