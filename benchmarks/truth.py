@@ -228,11 +228,12 @@ def cider(captioner: Captioner, data: Path, out: Path | None) -> None:
         ),
         ("Every fifth room", {key: texts["check"][key] for key in texts["paper"]}),
         ("The same, paper's method", texts["paper"]),
-        ("Blind baseline", {key: blind(key) for key in references}),
     ):
         own = np.mean([*scores(candidates).values()])
         other = np.mean([[*scores(shifted(candidates, by)).values()] for by in range(1, 6)])
         print(f"{title:30}{len(candidates):4} rows  CIDEr {own:5.1f}  on other images {other:5.1f}")
+    baseline = np.mean([*scores({key: blind(key) for key in references}).values()])
+    print(f"{'Blind baseline':30}{len(references):4} rows  CIDEr {baseline:5.1f}")
 
 
 def main() -> None:

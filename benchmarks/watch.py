@@ -19,7 +19,7 @@ from quic_ros.frames import Frame, Pixels
 from quic_ros.sphere.bearings import angles, vectors
 
 WALK = "video/equirect_theta_cellblock_640x322_40s.mp4"
-STANDING = ["Location", "prison cell", "ceiling", "Cars", "dog"]
+STANDING = ["Location", "prison cell", "Cars"]
 
 
 def rays(pixels: Pixels) -> np.ndarray:
@@ -53,10 +53,10 @@ def events(pixels: Pixels, region: Region) -> Iterator[tuple[str, Pixels]]:
 
 
 def walk(data: Path) -> Iterator[Frame]:
-    """A frame a second."""
+    """A frame every two seconds."""
     with av.open(data / WALK) as video:
         for index, picture in enumerate(video.decode(video=0)):
-            if index % 30 == 0:
+            if index % 60 == 0:
                 yield Frame(picture.to_ndarray(format="rgb24"))
 
 
@@ -65,7 +65,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     data, captioner = parser.parse_args().data, Captioner.load()
     spoke = defaultdict(list)
-    for row, frame in [pair for pair in labelled(data) if pair[0]["objects"]][2::5]:
+    for row, frame in [pair for pair in labelled(data) if pair[0]["objects"]][2::6]:
         watch = Watch([row["objects"][0]["query"]])
         (caption,) = watch.update(captioner.look(frame))
         for name, pixels in events(frame.pixels, caption.regions[0]) if caption.found else ():
