@@ -101,16 +101,17 @@ def sentence(draft: Draft, words: int | None = None) -> str:
     text, newline, _ = draft.text.strip().partition("\n")
     end = SENTENCE_END.search(text)
     text = tidy(text[: end.start()] if end else text).rstrip(" .,;:")
-    items = text.split(", ")
-    text = ", ".join(
+    items = re.split(rf", (?=and |{_THING} )", text)  # not between adjectives
+    kept = [
         item
         for index, item in enumerate(items)
         if not any(f" {old}".endswith(f" {item.removeprefix('and ')}") for old in items[:index])
-    )
+    ]
+    text = ", ".join(kept)
     whole = bool(end or newline or draft.complete)
     if not whole or len(text.split()) > (words or len(text)):
         text = _shortened(text, words or len(text), whole=whole)
-    if text.count(", ") < len(items) - 1:  # a list that lost its end needs a new "and"
+    if text != ", ".join(items):  # a list that lost its end needs a new "and"
         text = re.sub(rf", (?={_THING} (?!.*(?:,| and )))", " and ", text)
     return text and f"{text}."
 

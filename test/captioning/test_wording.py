@@ -28,6 +28,7 @@ from quic_ros.sphere import Bearing
             "There is a pyramid with a wide base.",
         ),
         ("There is a tree and a tree house.", "There is a tree and a tree house."),
+        ("There is a small, red cup, and a small, blue jug.",) * 2,
         (" \n", ""),
     ],
 )
