@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
@@ -48,7 +49,7 @@ class Compiler(ABC):
             title = f"Compiling {source.name} {graph.name} ({self.name})"
             with tqdm(desc=title, total=1, unit="graph") as progress:
                 self.compile(graph, onnx, draft / "engine", progress)
-                progress.update(progress.total - progress.n)
+                progress.update()
 
         key = cache.digest(cache.checksums(folder), self.target)
         # Compile all before loading any: a build needs the memory that loaded engines would hold.
@@ -63,7 +64,7 @@ class Compiler(ABC):
         return Program(bundle.assets, engines, self.allocate)
 
     @abstractmethod
-    def compile(self, graph: Graph, onnx: Path, engine: Path, progress: tqdm) -> None: ...
+    def compile(self, graph: Graph, onnx: Path, engine: Path, progress: "tqdm[Any]") -> None: ...
 
     @abstractmethod
     def open(self, graph: Graph, engine: Path) -> Engine: ...

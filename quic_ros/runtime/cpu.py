@@ -3,6 +3,7 @@
 import io
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -34,7 +35,7 @@ class CpuRuntime(Compiler):
         self.reason = f"OpenVINO {ov.__version__.split('-')[0]} on {processor}"
         self.target = f"{ov.__version__} {processor} {features}"
 
-    def compile(self, graph: Graph, onnx: Path, engine: Path, progress: tqdm) -> None:
+    def compile(self, graph: Graph, onnx: Path, engine: Path, progress: "tqdm[Any]") -> None:
         blob = io.BytesIO()
         self._core.compile_model(onnx, "CPU").export_model(blob)
         engine.write_bytes(blob.getbuffer())

@@ -56,7 +56,7 @@ class Device:
         """Host bytes that the GPU copies without waiting for the host."""
         pointer = _call("cuMemAllocHost", size)
         self._owned.append(("cuMemFreeHost", pointer))
-        return np.frombuffer((ctypes.c_uint8 * size).from_address(int(pointer)), np.uint8)
+        return np.asarray((ctypes.c_uint8 * size).from_address(int(pointer)))
 
     def zeros(self, shape: tuple[int, ...], itemsize: int) -> "DeviceRows":
         """An array whose memory is reused once it is dropped: freeing would stall the stream."""

@@ -29,7 +29,7 @@ class TensorRtRuntime(Compiler):
         self.target = f"{self.reason} {round(self.device.memory / 2**30)} GiB"
         self.library = trt.Runtime(LOGGER)
 
-    def compile(self, graph: Graph, onnx: Path, engine: Path, progress: tqdm) -> None:
+    def compile(self, graph: Graph, onnx: Path, engine: Path, progress: "tqdm[Any]") -> None:
         self.device.enter()
         build_engine(graph, onnx, engine, progress)
 

@@ -39,7 +39,7 @@ LOGGER = _Logger()  # TensorRT keeps the first logger that it is given for the w
 
 
 class _Monitor(trt.IProgressMonitor):  # type: ignore[misc]
-    def __init__(self, progress: tqdm) -> None:
+    def __init__(self, progress: "tqdm[Any]") -> None:
         trt.IProgressMonitor.__init__(self)
         self._progress = progress
 
@@ -54,7 +54,7 @@ class _Monitor(trt.IProgressMonitor):  # type: ignore[misc]
         """Nothing to show."""
 
 
-def build_engine(graph: Graph, onnx: Path, engine: Path, progress: tqdm) -> None:
+def build_engine(graph: Graph, onnx: Path, engine: Path, progress: "tqdm[Any]") -> None:
     """Build with the graph's own types, and one profile for each of its fixed sizes."""
     builder = trt.Builder(LOGGER)
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))

@@ -45,8 +45,7 @@ class OfaShape:
 
     def split(self, x: Tensor) -> Tensor:
         """[..., tokens, width] to [..., heads, tokens, head width]."""
-        split: Tensor = x.unflatten(-1, (-1, self.head_width)).transpose(-2, -3)  # type: ignore[no-untyped-call]
-        return split
+        return torch.unflatten(x, -1, (-1, self.head_width)).transpose(-2, -3)
 
     def text_buckets(self, distances: Tensor) -> Tensor:
         """The table row for each query position minus key position: exact near, coarse far."""

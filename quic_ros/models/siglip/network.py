@@ -29,14 +29,18 @@ class _Head(nn.Module):
         self.mlp = Perceptron(shape)
         patches = (torch.arange(side, device="cpu") + 0.5) * CELLS / side
         cells = torch.arange(CELLS, device="cpu") + 0.5
-        distances = torch.cdist(*(torch.cartesian_prod(x, x) for x in (cells, patches)))
+        distances = torch.cdist(
+            torch.cartesian_prod(cells, cells), torch.cartesian_prod(patches, patches)
+        )
         windows = functional.pad(-((distances / _BLUR) ** 2) / 2, (0, 0, 1, 0))
         self.register_buffer("windows", windows, persistent=False)
 
     def forward(self, patches: Tensor) -> Tensor:
         weights, biases = self.attention.in_proj_weight, self.attention.in_proj_bias
         query, keys, values = (
-            functional.linear(x, weight, bias).unflatten(-1, (self.heads, -1)).transpose(1, 2)
+            torch.unflatten(functional.linear(x, weight, bias), -1, (self.heads, -1)).transpose(
+                1, 2
+            )
             for x, weight, bias in zip(
                 (self.probe, patches, patches), weights.chunk(3), biases.chunk(3), strict=True
             )

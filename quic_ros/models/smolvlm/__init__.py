@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from tokenizers import Tokenizer
 
+from quic_ros.errors import ModelError
 from quic_ros.models.slots import Call, Context, Slots, Step
 from quic_ros.models.writer import CompiledWriter, Prompt
 from quic_ros.runtime.graph import Array, Program, Rows
@@ -30,13 +32,14 @@ class SmolVlm(CompiledWriter):
         settings = Settings(**program.assets.settings)
         tokenizer = program.assets.tokenizer
         slots = Slots(program.allocate((SLOTS, *settings.slot)), self._step, CHUNK)
-        super().__init__(slots, tokenizer, tokenizer.token_to_id(END), banned=set())
+        super().__init__(slots, tokenizer, token_id(tokenizer, END), banned=set())
         self.image_size = settings.image_size
         self._program = program
         self._words = program.assets.tables["words"]
         self._image = self._words[:0]  # token -1 is the last row of this, and so on
-        start, self._marker, whole = map(
-            tokenizer.token_to_id, ("<|im_start|>", "<fake_token_around_image>", "<global-img>")
+        start, self._marker, whole = (
+            token_id(tokenizer, token)
+            for token in ("<|im_start|>", "<fake_token_around_image>", "<global-img>")
         )
         self._before_image = [start, *self.encode("User:"), self._marker, whole]
 
@@ -70,6 +73,12 @@ class SmolVlm(CompiledWriter):
         patches = call.tokens < 0
         embeddings[patches] = self._image[call.tokens[patches]]
         return self._program.engines["decode"](embeddings, call.cache, *call.inputs, into=call.into)
+
+
+def token_id(tokenizer: Tokenizer, token: str) -> int:
+    if (found := tokenizer.token_to_id(token)) is None:
+        raise ModelError(f"The tokenizer has no {token}, so it is not a SmolVLM's.")
+    return int(found)
 
 
 def _sights(prompts: Sequence[Prompt]) -> dict[int, Rows]:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from quic_ros.models.layers import TowerShape, join, renamed
 from quic_ros.models.slots import SEQUENCES, STEP_INPUTS, STEP_OUTPUTS
-from quic_ros.models.smolvlm import CHUNK, END, SLOTS, Settings
+from quic_ros.models.smolvlm import CHUNK, END, SLOTS, Settings, token_id
 from quic_ros.models.smolvlm.network import Decoder, Eye, LlamaShape
 from quic_ros.models.source import weight_files
 from quic_ros.models.weights import fill, read_config, read_safetensors, shape_from
@@ -29,7 +29,7 @@ def build(folder: Path, precision: Precision) -> Blueprint:
     shape = shape_from(LlamaShape, {**text, **(text.get("rope_parameters") or {})})
     with torch.device("meta"):
         eye = Eye(vision, config.get("scale_factor", 2), shape.hidden_size)
-        decoder = Decoder(shape, tokenizer.token_to_id(END))
+        decoder = Decoder(shape, token_id(tokenizer, END))
 
     weights = _flattened(read_safetensors(weight_files(folder), getattr(torch, precision)))
     words = weights.pop("decoder.embed_tokens.weight")
