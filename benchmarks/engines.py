@@ -28,7 +28,7 @@ from quic_ros.runtime import Runtime, choose
 from quic_ros.runtime.eager import TorchRuntime
 
 QUERY = "Describe the furniture"
-TOLERANCE = 0.1  # of a log-probability; half precision moves one by about 0.02
+TOLERANCE = 0.1  # of a log-probability or a unit vector, in float16
 
 
 def pictures(count: int, size: int) -> np.ndarray:
@@ -130,10 +130,12 @@ def measure(runtime: Runtime, folder: Path, repeats: int, *, tiny: bool) -> bool
     embed = [partial(matcher.embed_pictures, views) for matcher in matchers]
     race("siglip, 20 views", {runtime.name: embed[0], "our modules in PyTorch": embed[1]}, repeats)
 
-    print(f"\nLargest difference from PyTorch (at most {TOLERANCE} passes)")
+    # A CPU may compute in bfloat16, which has three bits fewer than float16.
+    limit = TOLERANCE * (4 if runtime.name == "cpu" else 1)
+    print(f"\nLargest difference from PyTorch (at most {limit} passes)")
     for name, error in errors.items():
-        print(f"  {name:10}{error:.4f}  {'ok' if error <= TOLERANCE else 'FAILED'}")
-    return all(error <= TOLERANCE for error in errors.values())
+        print(f"  {name:10}{error:.4f}  {'ok' if error <= limit else 'FAILED'}")
+    return all(error <= limit for error in errors.values())
 
 
 def main() -> int:
