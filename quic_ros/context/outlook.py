@@ -25,6 +25,7 @@ _CONTEXT = 0.33  # the share of a cell's score that comes from its whole view
 # The tower parks what it knows of a whole view in its blank patches, so an empty sky can match
 # "building" better than the building does. A blank cell loses this much of its cosine.
 _BLANK = 0.02
+_RIM = 0.04  # a view that is mostly past the rim of a lens matches anything, so it loses this
 _BODY = 0.65  # cells belong to a peak down to this share of its height above the median
 _LINK, _REACH, _APART = (math.cos(math.radians(angle)) for angle in (13, 45, 25))
 _SHARPNESS = 150  # how strongly a peak's best cells pull its bearing, per unit of cosine
@@ -67,7 +68,8 @@ class Outlook:
         self.views = [replace(LAYOUT[i], yaw=LAYOUT[i].yaw + turn) for i in np.flatnonzero(used)]
         pictures = frame.views(self.views, matcher.image_size)
         self.vectors, cells = matcher.embed_pictures(pictures)
-        self._handicap = _BLANK * _blankness(pictures, seen[used])
+        share = np.repeat(seen.mean(axis=1), seen.sum(axis=1))  # of each cell's view that is seen
+        self._handicap = _BLANK * _blankness(pictures, seen[used]) + _RIM * (share.max() - share)
         self.cells = ((1 - _CONTEXT) * cells + _CONTEXT * self.vectors[:, None])[seen[used]]
         self.directions = directions[seen].astype(np.float32)
 
