@@ -69,20 +69,19 @@ def _unchanged(memory: _Memory, scene: Scene, cancelled: Cancelled | None) -> _M
         return None  # unchecked, so only the words can tell
     query, before, found_before = Query.parse(memory.caption.query), memory.outlook, memory.finding
     finding, outlook = scene.finder.find(query, cancelled), scene.outlook
+    novel = max(_novelty(outlook, finding, before), _novelty(before, found_before, outlook))
+    changed = novel > _NOVEL or outlook.place @ memory.place < _ELSEWHERE
     if not query.topic.whole:
         margin = _odds(finding.confidence) - _odds(scene.finder.checker.threshold)
         doubt = max(0.0, memory.doubt + (-margin if memory.caption.found else margin) - _SLACK)
-        if doubt >= _CONVINCED and finding.found != memory.caption.found:
+        # A narrow flip is believed at once if the picture has changed there too.
+        if finding.found != memory.caption.found and (changed or doubt >= _CONVINCED):
             return None
         memory = replace(memory, doubt=doubt)
     if finding.found and memory.caption.found:
         answer = scene.verdict(query, finding) or 0.0
-        if (
-            outlook.place @ memory.place < _ELSEWHERE
-            or (_side(answer) not in (0, _side(memory.answer)) and abs(answer - memory.answer) > 1)
-            or _novelty(outlook, finding, before) > _NOVEL
-            or _novelty(before, found_before, outlook) > _NOVEL
-        ):
+        flipped = _side(answer) not in (0, _side(memory.answer)) and abs(answer - memory.answer) > 1
+        if changed or flipped:
             return None
     return replace(memory, outlook=outlook, finding=finding)
 

@@ -31,9 +31,7 @@ def test_a_subject_is_announced_when_it_comes_and_when_it_goes(news):
     empty[310:410, 20:150] = YARD[310:410, 170:300]  # paving where the dog lies
     watch = Watch(["Animals"])
     found = [[c.found for c in news(watch, pixels)] for pixels in (empty, YARD, YARD, empty)]
-    assert found[:3] == [[False], [True], []]
-    # The kennels leave some doubt, so the news may take a second look; but it comes once.
-    assert found[3] + [c.found for c in news(watch, empty)] == [False]
+    assert found == [[False], [True], [], [False]]
 
 
 def test_a_subject_that_clearly_changed_is_described_again(captioner, news):
